@@ -1,0 +1,166 @@
+"""What the three models share: sites, parameters and pins."""
+
+from __future__ import annotations
+
+import copy
+from abc import ABC, abstractmethod
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar, Self
+
+import jax
+import numpy as np
+
+from jaxsample.arrays import Array, read_only
+from jaxsample.errors import BadInput
+from jaxsample.graphs import Graph, as_graph
+from jaxsample.models.parameters import Place, Sign, label_at, namespace, position, resolve
+from jaxsample.models.recursion import Recursion
+
+FREE = -1
+
+
+@dataclass(frozen=True, eq=False)
+class _Static:
+    """The part of a model that JAX does not trace."""
+
+    graph: Graph
+    pins: np.ndarray
+    fixed: np.ndarray
+
+
+class Model(ABC):
+    """A weight on the 0/1 states of a graph's sites. Models are immutable pytrees whose leaves are `params`."""
+
+    name: ClassVar[str]
+    site_kind: ClassVar[Place] = "vertex"
+    recursion: ClassVar[type[Recursion]]
+    parameter_rules: ClassVar[Mapping[str, tuple[Place, Sign]]]
+
+    params: dict[str, Array]
+
+    def __init__(self, graph: Any, **params: Any) -> None:
+        graph = as_graph(graph)
+        free = read_only(np.full(graph.n if self.site_kind == "vertex" else graph.m, FREE, np.int8))
+        self._static = _Static(graph, free, free)
+        self.params = self._resolve(params)
+
+    def __init_subclass__(cls) -> None:
+        jax.tree_util.register_pytree_node(cls, lambda model: ((model.params,), model._static), cls._unflatten)
+
+    @classmethod
+    def _unflatten(cls, static: _Static, leaves: Any) -> Self:
+        model = object.__new__(cls)
+        model._static, (model.params,) = static, leaves
+        return model
+
+    def _resolve(self, params: Mapping[str, Any]) -> dict[str, Array]:
+        return {name: resolve(name, value, self.graph, *self.parameter_rules[name]) for name, value in params.items()}
+
+    @property
+    def graph(self) -> Graph:
+        return self._static.graph
+
+    @property
+    def pins(self) -> np.ndarray:
+        """For each site 0 or 1 where it is pinned, else -1."""
+        return self._static.pins
+
+    @property
+    def fixed(self) -> np.ndarray:
+        """`pins`, together with the spins that they force."""
+        return self._static.fixed
+
+    @property
+    def n_sites(self) -> int:
+        return len(self.pins)
+
+    @property
+    def site_labels(self) -> Sequence[Hashable]:
+        return self.graph.labels if self.site_kind == "vertex" else self.graph.edge_labels
+
+    def site_position(self, label: Hashable) -> int:
+        return position(self.graph, self.site_kind, label)
+
+    def site_label(self, site: int) -> Hashable:
+        return label_at(self.graph, self.site_kind, site)
+
+    def with_params(self, **params: Any) -> Self:
+        """This model, on the same graph and with the same pins, with some parameters replaced."""
+        unknown = params.keys() - self.params.keys()
+        if unknown:
+            raise BadInput(f"This model has no parameter {min(unknown)!r}: it has {', '.join(self.params)}.")
+        model = copy.copy(self)
+        model.params = self.params | self._resolve(params)
+        return model.with_pins(self.pins) if (self.pins == 1).any() else model
+
+    def pin(self, spins: Mapping[Hashable, int]) -> Self:
+        """The model conditioned on these spins, by site label. Its Z sums the states that agree with all pins."""
+        if not isinstance(spins, Mapping):
+            raise BadInput(f"pin takes a dict from site label to 0 or 1, not {type(spins).__name__}.")
+        pins = self.pins.copy()
+        for label, spin in spins.items():
+            site = self.site_position(label)
+            if np.ndim(spin) or spin not in (0, 1):
+                raise BadInput(f"The pin of {self.site_kind} {label!r} is {spin!r}: give 0 or 1 (spin -1 is 0).")
+            if pins[site] == 1 - spin:
+                raise BadInput(f"Contradictory pins: {self.site_kind} {label!r} is pinned to both 0 and 1. Keep one.")
+            pins[site] = spin
+        return self.with_pins(pins)
+
+    def with_pins(self, pins: np.ndarray) -> Self:
+        """The model with all its pins replaced by an array over sites: 0, 1, or -1 for free."""
+        pins = np.asarray(pins)
+        if pins.shape != (self.n_sites,) or not np.isin(pins, (FREE, 0, 1)).all():
+            raise BadInput(f"Pins must be {self.n_sites} values, one for each site, each 0, 1 or -1 for free.")
+        pins = read_only(pins.astype(np.int8))
+        model = copy.copy(self)
+        model._static = _Static(self.graph, pins, read_only(self._force(pins)))
+        return model
+
+    def log_weight(self, states: Any) -> Array:
+        """ln of the weight of each state (sites on the last axis), and -inf for an invalid one.
+
+        JAX input gives a JAX array, under `jit` and `grad` too. NumPy input is computed in float64.
+        """
+        xp = namespace(states, *self.params.values())
+        states = xp.asarray(states)
+        if states.shape[-1:] != (self.n_sites,):
+            raise BadInput(f"The states have shape {states.shape}: the last axis must hold the {self.n_sites} sites.")
+        allowed = ((states == 0) | (states == 1)) & (states != np.where(self.pins == FREE, 2, 1 - self.pins))
+        return xp.where(allowed.all(axis=-1), self._log_weight(xp, states.astype(float)), -np.inf)
+
+    def invalid_chains(self, words: np.ndarray) -> np.ndarray:
+        """For packed states (site × word): a row of words with a bit set for each chain of weight 0."""
+        wrong = [words[self.pins == 0], ~words[self.pins == 1], self._violations(words)]
+        return np.bitwise_or.reduce([np.bitwise_or.reduce(rows, axis=0) for rows in wrong], axis=0)
+
+    def _force(self, pins: np.ndarray) -> np.ndarray:
+        return pins
+
+    def _violations(self, words: np.ndarray) -> np.ndarray:
+        return words[:0]
+
+    @abstractmethod
+    def _log_weight(self, xp: Any, states: Array) -> Array: ...
+
+    @abstractmethod
+    def site_values(self) -> Array:
+        """The recursion's `own` for each site."""
+
+    @abstractmethod
+    def edge_values(self) -> Array:
+        """The recursion's `weight` for each edge."""
+
+    def __repr__(self) -> str:
+        shown = [repr(self.graph)]
+        for name, value in self.params.items():
+            shown.append(f"{name}={value:g}" if isinstance(value, np.ndarray) and not value.ndim else f"{name}=[...]")
+        pinned = int((self.pins != FREE).sum())
+        return f"{type(self).__name__}({', '.join(shown)})" + (f" with {pinned} pinned" if pinned else "")
+
+
+def require_model(model: Any) -> Model:
+    if not isinstance(model, Model):
+        raise BadInput(f"Expected a model, got {type(model).__name__}: use js.HardCore, js.Ising or js.Matchings.")
+    return model

@@ -1,0 +1,72 @@
+"""The monomer-dimer model: weighted matchings."""
+
+from types import MappingProxyType
+from typing import Any
+
+import jax.numpy as jnp
+import numpy as np
+
+from jaxsample.arrays import Array
+from jaxsample.models.exclusion import ExclusionModel
+from jaxsample.models.recursion import Recursion, Unpack, swap
+
+
+class MatchingsRecursion(Recursion):
+    """P(free) = 1 / (1 + Σ γ P(child free)), over the children that no other edge covers (Godsil)."""
+
+    edge_sites = True
+    root_cost, node_cost, leaf_cost = 8.0, 4.0, 0.7
+
+    @staticmethod
+    def add_leaf(total: Array, words: Array, weight: Array, unpack: Unpack) -> Array:
+        return total + jnp.where(unpack(swap(words)), 0, weight[..., None])
+
+    @staticmethod
+    def value(own: Array, leaves: Array, messages: Array) -> Array:
+        return 1 / (1 + swap(leaves + messages))
+
+    @staticmethod
+    def message(value: Array, weight: Array) -> Array:
+        return weight * value
+
+
+class Matchings(ExclusionModel):
+    """Matchings M of a graph, with weight Π_{e in M} fugacity_e. The sites are the edges, as in `graph.edges`.
+
+    `fugacity` is a number, an array over edges, a dict by pair of labels or the name of an edge attribute.
+
+    >>> import jaxsample as js
+    >>> js.Matchings(js.grid(1, 3), fugacity=2).log_weight([[1, 0], [1, 1]]).round(3)
+    array([0.693,  -inf])
+    """
+
+    name = "matchings"
+    site_kind = "edge"
+    recursion = MatchingsRecursion
+    parameter_rules = MappingProxyType({"fugacity": ("edge", "not negative")})
+
+    def edge_values(self) -> Array:
+        return self.site_values()
+
+    def excluded_by(self, occupied: np.ndarray) -> np.ndarray:
+        edges = self.graph.edges
+        cover = np.bincount(edges[occupied].ravel(), minlength=self.graph.n)
+        return cover[edges].sum(axis=1) > 2 * occupied
+
+    def _earlier_at_vertex(self) -> tuple[np.ndarray, np.ndarray]:
+        """The edges listed vertex by vertex, and for each entry where its vertex's list starts."""
+        incidence = self.graph.incidence
+        return incidence.edge, np.repeat(incidence.start[:-1], self.graph.degrees)
+
+    def _clashes(self, xp: Any, states: Array) -> Array:
+        edge, first = self._earlier_at_vertex()
+        listed = (states != 0)[..., edge]
+        before = xp.cumsum(listed, axis=-1) - listed
+        return (listed & (before != before[..., first])).any(axis=-1)
+
+    def _clashing_words(self, words: np.ndarray) -> np.ndarray:
+        # The second edge at a vertex has an odd number before it, so parity is enough.
+        edge, first = self._earlier_at_vertex()
+        listed = words[edge]
+        before = np.bitwise_xor.accumulate(listed, axis=0) ^ listed
+        return listed & (before ^ before[first])

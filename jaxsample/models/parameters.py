@@ -1,0 +1,103 @@
+"""A parameter as the user gives it, turned into a checked number or array."""
+
+from collections.abc import Hashable, Mapping
+from typing import Any, Literal
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from jaxsample.arrays import Array, read_only
+from jaxsample.errors import BadInput
+from jaxsample.graphs import Graph
+
+Place = Literal["vertex", "edge"]
+Sign = Literal["any", "not negative", "positive"]
+
+# Products of two parameters must stay inside float32, the type that tree messages have.
+MAX_MAGNITUDE = 1e18
+
+
+def namespace(*arrays: Any) -> Any:
+    """jax.numpy if any of the arrays belongs to JAX, else NumPy, which keeps float64."""
+    return jnp if any(isinstance(array, jax.Array) for array in arrays) else np
+
+
+def position(graph: Graph, place: Place, label: Hashable) -> int:
+    """Where the vertex or edge with this label stands."""
+    index = graph.vertex_index if place == "vertex" else graph.edge_index
+    if label not in index:
+        example = f": its labels look like {next(iter(index))!r}" if index else ""
+        raise BadInput(f"The graph has no {place} {label!r}{example}.")
+    return index[label]
+
+
+def label_at(graph: Graph, place: Place, index: int) -> Hashable:
+    return graph.labels[index] if place == "vertex" else tuple(graph.labels[end] for end in graph.edges[index])
+
+
+def resolve(name: str, given: Any, graph: Graph, place: Place, sign: Sign) -> Array:
+    """A float64 scalar, or an array with one value for each vertex or edge. A tracer is checked for shape only."""
+    count = graph.n if place == "vertex" else graph.m
+    if isinstance(given, str):
+        values = _attribute(name, given, graph, place)
+    elif isinstance(given, Mapping):
+        values = _by_label(name, given, graph, place, count)
+    else:
+        values = given if isinstance(given, jax.core.Tracer) else _floats(name, given)
+    if values.shape not in ((), (count,)):
+        cleaned = f" (the graph {' and '.join(graph.notes)})" if place == "edge" and graph.notes else ""
+        raise BadInput(f"{name} has shape {values.shape}: give one number, or one for each {place}: {count}{cleaned}.")
+    if isinstance(values, jax.core.Tracer):
+        return values
+    allowed = np.abs(values) <= MAX_MAGNITUDE
+    if sign != "any":
+        allowed &= values > 0 if sign == "positive" else values >= 0
+    if not allowed.all():
+        first = int(np.argmin(allowed))
+        where = f" at {place} {label_at(graph, place, first)!r}" if values.ndim else ""
+        kind = {"any": "a number", "not negative": "a number that is not negative", "positive": "a positive number"}
+        raise BadInput(f"{name} is {values.flat[first]}{where}: give {kind[sign]}, of size at most {MAX_MAGNITUDE:g}.")
+    return read_only(values)
+
+
+def _floats(name: str, given: Any) -> np.ndarray:
+    try:
+        if given is None or np.iscomplexobj(given):
+            raise TypeError
+        return np.array(given, np.float64)
+    except (TypeError, ValueError, OverflowError):
+        raise BadInput(
+            f"{name}={given!r:.60} is not valid: give a real number, an array, a dict by label or an attribute's name."
+        ) from None
+
+
+def _attribute(name: str, attribute: str, graph: Graph, place: Place) -> np.ndarray:
+    attributes = graph.vertex_attributes if place == "vertex" else graph.edge_attributes
+    if attribute not in attributes:
+        known = ", ".join(map(repr, attributes)) or "none"
+        raise BadInput(f"{name}={attribute!r} names no numeric {place} attribute of the graph, which has: {known}.")
+    missing = np.isnan(attributes[attribute])
+    if missing.any():
+        raise BadInput(
+            f"{name}={attribute!r} has no single value at {place} {label_at(graph, place, int(missing.argmax()))!r}: "
+            "it is missing, NaN, or listed twice with different values. Give it one value."
+        )
+    return attributes[attribute].copy()
+
+
+def _by_label(name: str, given: Mapping[Hashable, Any], graph: Graph, place: Place, count: int) -> np.ndarray:
+    where = np.array([position(graph, place, label) for label in given], np.int64)
+    numbers = _floats(name, list(given.values()))
+    if numbers.shape != where.shape:
+        raise BadInput(f"{name} must map each {place} to one number.")
+    missing = np.bincount(where, minlength=count) == 0
+    if missing.any():
+        label = label_at(graph, place, int(missing.argmax()))
+        raise BadInput(f"{name} has no value for {place} {label!r}: give one for each {place}.")
+    values = np.empty(count)
+    values[where] = numbers
+    clash = (values[where] != numbers) & ~np.isnan(numbers)
+    if clash.any():
+        raise BadInput(f"{name} has two values for edge {list(given)[clash.argmax()]!r}, one each way round: keep one.")
+    return values

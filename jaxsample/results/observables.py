@@ -1,0 +1,91 @@
+"""Sums over sites for each chain, computed on the device from packed words."""
+
+from collections.abc import Callable
+from functools import partial
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from jaxsample.arrays import Array, padded, power_of_two
+from jaxsample.models import Ising
+from jaxsample.results.packing import LANES
+
+_BLOCK_WORDS = 1 << 18
+
+
+def lane_counts(words: Array) -> Array:
+    """How many rows have each chain's bit set: (row, word) to (chain,). The rows are a power of two."""
+    # Halve the rows with a bit-sliced adder until few are left, and unpack only those.
+    planes = [words]
+    while len(planes[0]) > 4:
+        half = len(planes[0]) // 2
+        carry, sums = np.uint32(0), []
+        for plane in planes:
+            a, b = plane[:half], plane[half:]
+            sums.append(a ^ b ^ carry)
+            carry = (a & b) | (carry & (a ^ b))
+        planes = list(jax.lax.optimization_barrier((*sums, carry)))
+    return sum(_bits(plane).sum(axis=0, dtype=np.int32) << place for place, plane in enumerate(planes))
+
+
+def lane_sums(words: Array, weights: Array) -> Array:
+    """The total weight of the rows that have each chain's bit set: (row, word) to (chain,)."""
+    return jnp.dot(weights, _bits(words).astype(np.float32), precision="highest")
+
+
+def _bits(words: Array) -> Array:
+    return ((words[:, :, None] >> np.arange(LANES, dtype=np.uint32)) & 1).reshape(len(words), -1)
+
+
+_lane_counts, _lane_sums = jax.jit(lane_counts), jax.jit(lane_sums)
+
+Rows = Callable[[slice, slice], np.ndarray]
+
+
+def _totals(rows: Rows, count: int, width: int, weights: np.ndarray | None) -> np.ndarray:
+    """Add up `rows(some rows, some words)` over blocks of a few shapes, so that new sizes rarely compile."""
+    wide = min(power_of_two(width), 64 if count > 256 else 1024)
+    tall = 4 ** int(np.ceil(np.log2(max(count, 16)) / 2))
+    tall = min(tall, _BLOCK_WORDS // wide // (1 if weights is None else 16))
+    total = np.zeros(-(-width // wide) * wide * LANES, np.int64 if weights is None else np.float64)
+    for left in range(0, width, wide):
+        for top in range(0, count, tall):
+            part = rows(slice(top, top + tall), slice(left, left + wide))
+            block = np.zeros((tall, wide), np.uint32)
+            block[: part.shape[0], : part.shape[1]] = part
+            if weights is None:
+                found = _lane_counts(block)
+            else:
+                found = _lane_sums(block, padded(weights[top : top + tall].astype(np.float32), tall))
+            total[left * LANES : (left + wide) * LANES] += np.asarray(found)
+    return total[: width * LANES]
+
+
+def site_totals(words: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:
+    """For each chain, the number of sites at 1, or their total weight."""
+    if weights is not None and (weights == weights[:1]).all():
+        return site_totals(words) * weights[0] if weights.any() else np.zeros(words.shape[1] * LANES)
+    return _totals(lambda rows, columns: words[rows, columns], *words.shape, weights)
+
+
+def _bond_totals(words: np.ndarray, edges: np.ndarray, weights: np.ndarray | None) -> np.ndarray:
+    """For each chain, the number of edges whose ends differ, or their total weight."""
+    a, b = edges.T
+    return _totals(lambda rows, at: words[a[rows], at] ^ words[b[rows], at], len(edges), words.shape[1], weights)
+
+
+def energies(model: Ising, words: np.ndarray) -> np.ndarray:
+    """-Σ J s s' - Σ h s for each chain: exact when all |J| are equal and so are all h, else summed in float32."""
+    couplings, edges = model.couplings, model.graph.edges
+    broken = partial(_bond_totals, words)
+    if len(edges) and (np.abs(couplings) == abs(couplings[0])).all():
+        cut = abs(couplings[0]) * (broken(edges[couplings > 0], None) - broken(edges[couplings < 0], None))
+    else:
+        cut = broken(edges, couplings)
+    return 2 * cut - couplings.sum() + model.fields.sum() - 2 * site_totals(words, model.fields)
+
+
+def neighbour_differences(words: np.ndarray) -> np.ndarray:
+    """For chains 2i and 2i + 1, the number of sites at which they differ."""
+    return _totals(lambda rows, at: words[rows, at] ^ (words[rows, at] >> 1), *words.shape, None)[::2]

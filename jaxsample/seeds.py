@@ -1,0 +1,50 @@
+"""Seeds as keys: the two 32-bit words that name a model's random stream."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import jax
+import numpy as np
+
+from jaxsample.errors import BadInput, whole_number
+
+Key = tuple[int, int]
+
+
+def key_of(seed: Any) -> Key:
+    """The key of an int or a JAX key. `s` and `jax.random.key(s)` have the same one."""
+    if _is_jax_key(seed):
+        data = np.asarray(jax.random.key_data(seed))
+        if data.ndim != 1:
+            raise BadInput(f"seed holds keys of shape {data.shape[:-1]}: give one key for each model.")
+        high, low = data if len(data) == 2 else np.random.SeedSequence(data).generate_state(2)
+        return int(high), int(low)
+    return divmod(whole_number("seed", seed, most=2**64 - 1), 2**32)
+
+
+def fold(key: Key, *path: int) -> Key:
+    """A key of its own for each path below `key`."""
+    high, low = np.random.SeedSequence(key, spawn_key=path).generate_state(2)
+    return int(high), int(low)
+
+
+def seed_of(key: Key) -> int:
+    """The int whose key this is."""
+    return key[0] << 32 | key[1]
+
+
+def batch_keys(seed: Any, count: int) -> list[Key]:
+    """A key for each model of a batch: from its own seed, or from the one seed and its position."""
+    single = jax.random.key_data(seed).ndim == 1 if _is_jax_key(seed) else getattr(seed, "ndim", 0) == 0
+    if single and (not isinstance(seed, Sequence) or isinstance(seed, str)):
+        key = key_of(seed)
+        return [fold(key, position) for position in range(count)]
+    if len(seed) != count:
+        raise BadInput(f"There are {len(seed)} seeds for {count} models: give one seed, or one for each model.")
+    return [key_of(each) for each in seed]
+
+
+def _is_jax_key(seed: Any) -> bool:
+    if not isinstance(seed, jax.Array):
+        return False
+    return jax.dtypes.issubdtype(seed.dtype, jax.dtypes.prng_key) or (seed.dtype, seed.shape[-1:]) == (np.uint32, (2,))
