@@ -5,7 +5,7 @@ from __future__ import annotations
 import copy
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Self
 
 import jax
@@ -27,6 +27,7 @@ class _Static:
     graph: Graph
     pins: np.ndarray
     fixed: np.ndarray
+    offset: float = 0.0
 
 
 class Model(ABC):
@@ -115,7 +116,7 @@ class Model(ABC):
             raise BadInput(f"Pins must be {self.n_sites} values, one for each site, each 0, 1 or -1 for free.")
         pins = read_only(pins.astype(np.int8))
         model = copy.copy(self)
-        model._static = _Static(self.graph, pins, read_only(self._force(pins)))
+        model._static = replace(self._static, pins=pins, fixed=read_only(self._force(pins)))
         return model
 
     def log_weight(self, states: Any) -> Array:

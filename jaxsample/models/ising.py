@@ -1,5 +1,7 @@
 """The Ising model, in the paper's form and in the physicists'."""
 
+from dataclasses import replace
+from numbers import Real
 from types import MappingProxyType
 from typing import Any
 
@@ -52,7 +54,7 @@ class Ising(Model):
 
     `edge_weight=b` gives a state the weight b^(edges whose ends agree): the paper's β, antiferromagnetic below 1.
     `coupling=J` gives it exp(Σ J s s'). In both, `field=h` multiplies the weight by exp(Σ h s).
-    Each is a number, an array, a dict by label or the name of an attribute.
+    Each is a number, an array, a dict by label or the name of an attribute. `offset` is added to ln(weight).
 
     >>> import jaxsample as js
     >>> js.Ising(js.grid(1, 2), coupling=0.5).log_weight([[1, 1], [1, 0]])
@@ -66,14 +68,28 @@ class Ising(Model):
     )
 
     def __init__(
-        self, graph: Any, *, edge_weight: Any = None, coupling: Any = None, field: Any = 0.0, beta: Any = None
+        self,
+        graph: Any,
+        *,
+        edge_weight: Any = None,
+        coupling: Any = None,
+        field: Any = 0.0,
+        offset: float = 0.0,
+        beta: Any = None,
     ) -> None:
         if beta is not None:
             raise BadInput(f"beta={beta!r:.40} is ambiguous: {_FORMS}.")
         if (edge_weight is None) == (coupling is None):
             raise BadInput(f"Ising takes exactly one of edge_weight and coupling: {_FORMS}.")
         strength = {"coupling": coupling} if edge_weight is None else {"edge_weight": edge_weight}
+        if not isinstance(offset, Real) or not np.isfinite(offset):
+            raise BadInput(f"offset={offset!r:.40} is not valid: give one finite number, to add to ln(weight).")
         super().__init__(graph, **strength, field=field)
+        self._static = replace(self._static, offset=float(offset))
+
+    @property
+    def offset(self) -> float:
+        return self._static.offset
 
     @property
     def couplings(self) -> Array:
@@ -88,8 +104,8 @@ class Ising(Model):
 
     @property
     def log_offset(self) -> Array:
-        """ln(weight) - Σ J s s' - Σ h s, which is Σ J in the paper's form and 0 in the other."""
-        return self.couplings.sum() if "edge_weight" in self.params else 0.0
+        """ln(weight) - Σ J s s' - Σ h s, which is `offset`, plus Σ J in the paper's form."""
+        return self.offset + (self.couplings.sum() if "edge_weight" in self.params else 0.0)
 
     def site_values(self) -> Array:
         return 2 * self.fields
