@@ -1,0 +1,71 @@
+"""GML. Not through networkx, which refuses repeated edges and non-ASCII text and loses the order of the edges."""
+
+import html
+import re
+
+from jaxsample.graphs.graph import Graph
+from jaxsample.graphs.readers.records import Record, assemble
+from jaxsample.graphs.readers.source import Source
+
+_TOKEN = re.compile(r'"[^"]*+"|#.*|[\[\]"]|[^\s\[\]"]+')
+_KEY = re.compile(r"[^\W\d]\S*")
+
+
+def read(source: Source) -> list[Graph]:
+    graphs: list[Graph] = []
+    path: list[str] = []
+    vertices: list[Record] = []
+    edges: list[Record] = []
+    notes: list[str] = []
+    key, record = None, Record(0, ())
+    for match in _TOKEN.finditer(source.text):
+        token = match[0]
+        if token[0] == "#":
+            continue
+        if key is None and token == "]" and path:
+            closed = path.pop()
+            if path == ["graph"] and closed == "node":
+                record.ids = (record.values.pop("id", None),)
+                vertices.append(record)
+            elif path == ["graph"] and closed == "edge":
+                record.ids = (record.values.pop("source", None), record.values.pop("target", None))
+                record.values.pop("id", None)
+                edges.append(record)
+            elif not path and closed == "graph":
+                graphs.append(assemble(source, vertices, edges, notes, _names(vertices, notes)))
+                vertices, edges, notes = [], [], []
+        elif key is None and _KEY.fullmatch(token):
+            key = token.lower() if token.lower() in ("id", "source", "target", "label", "weight") else token
+        elif key is None or token in ("]", '"'):
+            wanted = "a key" if key is None else f"a value for {key[:40]!r}"
+            raise source.error(match.start(), f"expected {wanted}, got {token[:40]!r}. Mend it, or give format=.")
+        elif token == "[":
+            path.append(key.lower())
+            if path[-1] in ("node", "edge") and path[:-1] != ["graph"] and len(path) < 3:
+                raise source.error(match.start(), f"this {key} is outside 'graph [ ]': mend the brackets above.")
+            if len(path) == 2:
+                record = Record(match.start(), ())
+            key = None
+        else:
+            if len(path) == 2:
+                if key in ("id", "source", "target") and key in record.values:
+                    raise source.error(match.start(), f"{key!r} is given twice: keep one.")
+                record.values[key] = html.unescape(token.strip('"'))
+            elif path == ["graph"] and (key.lower(), token) == ("directed", "1"):
+                notes.append("ignored the directions of the edges")
+            elif path == ["graph"] and key.lower() in ("node", "edge"):
+                raise source.error(match.start(), f"expected '[' after {key!r}, got {token[:40]!r}. Mend it.")
+            key = None
+    if path or key:
+        raise source.error(None, "the file ends within a list, so it is cut short. Get a whole copy.")
+    return graphs
+
+
+def _names(vertices: list[Record], notes: list[str]) -> list[str] | None:
+    """The nodes' labels, if each has its own."""
+    names = [vertex.values.pop("label") for vertex in vertices if "label" in vertex.values]
+    if len(set(names)) == len(vertices):
+        return names
+    if names:
+        notes.append("labelled the vertices by id, as their labels are missing or repeated")
+    return None

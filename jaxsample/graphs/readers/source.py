@@ -1,0 +1,136 @@
+"""A file as text, with errors that name its lines."""
+
+import bz2
+import gzip
+import io
+import lzma
+import os
+import re
+import zlib
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+from jaxsample.errors import BadInput, TooLarge
+from jaxsample.graphs.graph import MAX_EDGES, MAX_VERTICES
+
+MAX_BYTES = 16 << 30
+MAX_EXPANSION = 200  # applies only past FREE_EXPANSION bytes
+FREE_EXPANSION = 64 << 20
+MAX_UNLISTED = 10_000_000  # vertices that take memory although no line of the file names them
+
+COMMENTS = ("#", "%", "//")
+_FILLED_LINE = re.compile(r"^[^\S\n]*+(?![\s,;|]).+|^(?:[^\S\n]|[,;|])++.+", re.MULTILINE)
+
+
+class Line(NamedTuple):
+    """A line without its outer spaces, and where it starts and ends in the text."""
+
+    text: str
+    start: int
+    end: int
+
+
+@dataclass(frozen=True)
+class Source:
+    """The text of a file, with every line end as "\\n", and the caller's options for reading it."""
+
+    name: str
+    text: str
+    header: bool | None = None
+    strict: bool = True
+
+    def lines(self, start: int = 0, end: int | None = None, skip: tuple[str, ...] = ()) -> Iterator[Line]:
+        """The lines that hold more than separators and begin with nothing in `skip`."""
+        for match in _FILLED_LINE.finditer(self.text, start, len(self.text) if end is None else end):
+            if not match[0].lstrip().startswith(skip):
+                yield Line(match[0].strip(" "), *match.span())
+
+    def error(self, at: int | None, message: str) -> BadInput:
+        """An error at an offset into the text. None stands for the end."""
+        at = len(self.text.rstrip()) if at is None else at
+        number = self.text.count("\n", 0, at) + 1
+        return BadInput(f"{self.name}, line {number}: {message}")
+
+    def limit(self, n: int, m: int = 0) -> None:
+        for count, most, what in ((n, MAX_VERTICES, "vertices"), (m, MAX_EDGES, "edges")):
+            if count > most:
+                raise TooLarge(f"{self.name} declares {count:,} {what}, and the limit is {most:,}: check its sizes.")
+
+    def limit_unlisted(self, count: int) -> None:
+        if count > MAX_UNLISTED:
+            raise TooLarge(
+                f"{self.name} declares {count:,} vertices that no line names, and the limit is {MAX_UNLISTED:,}: "
+                "check its sizes."
+            )
+
+    def miscount(self, at: int, declared: int, found: int, what: str = "edges") -> str:
+        """Refuse a count that disagrees with the file's own, or with strict=False give a note of it."""
+        if self.strict:
+            cause = "is cut short" if found < declared else "has lines too many"
+            raise self.error(
+                at,
+                f"this declares {declared:,} {what}, but there are {found:,}, so the file {cause} or the count is "
+                "wrong. Get a whole copy, or give strict=False to take what is there.",
+            )
+        return f"found {found:,} {what} where {declared:,} were declared"
+
+
+def load(path: str | os.PathLike[str], header: bool | None = None, strict: bool = True) -> Source:
+    """Read a file or a pipe. Compression is known by the first bytes, whatever the name."""
+    if not isinstance(path, str | os.PathLike) or "\0" in str(path):
+        raise BadInput(f"path={path!r:.60} is not valid: give the name of a file.")
+    name = os.fspath(path)
+    try:
+        text = _expand(name, _read(Path(os.path.expanduser(name)))).decode("utf-8-sig")  # noqa: PTH111
+    except OSError as error:
+        raise BadInput(f"{name} cannot be read ({error.strerror}): check the path.") from None
+    except UnicodeDecodeError as error:
+        number = error.object.count(b"\n", 0, error.start) + 1
+        raise BadInput(
+            f"{name}, line {number}: the byte {error.object[error.start]:#04x} is not UTF-8 text. "
+            "Save the file as UTF-8, plain or under gz, bz2 or xz."
+        ) from None
+    if "\r" in text:
+        text = text.replace("\r\n", "\n").replace("\r", "\n")
+    source = Source(name, text, header, strict)
+    if "\0" in text:
+        raise source.error(text.index("\0"), "a NUL byte is not text. Unpack an archive; save UTF-16 as UTF-8.")
+    if not text or text.isspace():
+        raise BadInput(f"{name} is empty: give a file that holds a graph.")
+    return source
+
+
+def _read(path: Path) -> bytes:
+    if path.stat().st_size > MAX_BYTES:
+        raise TooLarge(f"{path} is past the limit of {MAX_BYTES >> 30} GiB: give a smaller file.")
+    if not (path.is_file() or path.is_fifo()):
+        raise BadInput(f"{path} is a {'directory' if path.is_dir() else 'device'}: give the name of a file.")
+    return path.read_bytes()
+
+
+def _expand(name: str, data: bytes) -> bytes | bytearray:
+    packed = io.BytesIO(data)
+    stream: io.BufferedIOBase
+    if data.startswith(b"\x1f\x8b"):
+        stream = gzip.GzipFile(fileobj=packed)
+    elif re.match(rb"BZh[1-9](1AY&SY|\x17rE8P)", data):
+        stream = bz2.BZ2File(packed)
+    elif data.startswith(b"\xfd7zXZ"):
+        stream = lzma.LZMAFile(packed)
+    else:
+        return data
+    result = bytearray()
+    try:
+        while chunk := stream.read(1 << 20):
+            result += chunk
+            # Against the bytes used so far, so that a long bomb is refused as early as a short one.
+            if len(result) > min(MAX_BYTES, max(FREE_EXPANSION, MAX_EXPANSION * packed.tell())):
+                raise TooLarge(
+                    f"{name} expands past the limit of {MAX_EXPANSION} times its size, or {MAX_BYTES >> 30} GiB. "
+                    "If it is a real graph, decompress it first."
+                )
+    except (OSError, EOFError, lzma.LZMAError, zlib.error) as error:
+        raise BadInput(f"{name} is damaged or cut short ({error}): get a whole copy.") from None
+    return result
