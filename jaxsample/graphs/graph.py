@@ -81,7 +81,11 @@ class Graph:
         notes += [f"merged {repeats:,} repeated edge(s)"] if repeats else []
         on_edges = {}
         for name, values in _attributes(edge_attributes, len(pairs), "edge").items():
-            values[first_copy[values != values[first_copy]]] = np.nan
+            differs = np.zeros(len(pairs), bool)
+            differs[first_copy[values != values[first_copy]]] = True
+            lost = np.count_nonzero(differs & keep & ~np.isnan(values))
+            notes += [f"left {name!r} missing on {lost:,} edge(s) whose copies disagree"] if lost else []
+            values[differs] = np.nan
             on_edges[name] = values[keep]
         on_vertices = _attributes(vertex_attributes, len(labels), "vertex")
         return cls(len(labels), read_only(pairs[keep]), labels, on_vertices, on_edges, tuple(notes))

@@ -1,7 +1,7 @@
 """Which format a file has: by its content where that is telling, else by its name."""
 
 import re
-from contextlib import suppress
+from collections.abc import Callable
 from itertools import islice
 
 from jaxsample.errors import JaxSampleError
@@ -42,7 +42,8 @@ def detect(source: Source) -> str:
     lines = [line.text for line in islice(source.lines(skip=COMMENTS), 20)]
     if suffix in _SUFFIXES:
         return _SUFFIXES[suffix]
-    if lines and all(graph6.LINE.fullmatch(line) and "|" not in line[1:-1] for line in lines):
+    piped = all("|" in line for line in lines)  # "a|b" is made of graph6's characters too
+    if lines and all(map(graph6.LINE.fullmatch, lines)) and (not piped or _reads(graph6.read, source)):
         return "graph6"
     if source.header is not None:
         return "edgelist"
@@ -61,15 +62,26 @@ def _by_size_line(source: Source, suffix: str) -> str:
     widths = {len(words(other.text)) for other in islice(source.lines(line.end, skip=COMMENTS), 50)}
     if len(sizes) == 3 and sizes[0] == sizes[1] and (suffix == "mtx" or widths == {2}):
         return "mtx"
-    if widths != {len(sizes)} and sizes[0] <= source.text.count("\n") <= 2 * sizes[0] + 100:
-        with suppress(JaxSampleError):  # few other files list every edge from both ends
-            metis.read(source)
-            return "metis"
+    if widths | {len(sizes)} != {2} and _has_a_line_for_each(source, sizes[0]) and _reads(metis.read, source):
+        return "metis"  # few other files list every edge from both ends
     if len(sizes) == 2 and (suffix in ("gset", "rud", "rudy") or (widths == {3} and _has_three_fields(source))):
         return "gset"
     if not widths and sizes[1] == 0 and len(sizes) == 2 and sizes[0] > 0:
         raise source.error(line.start, "this may be sizes or an edge: give format='gset', or format='edgelist'.")
     return "edgelist"
+
+
+def _reads(reader: Callable[[Source], object], source: Source) -> bool:
+    try:
+        reader(source)
+    except JaxSampleError:
+        return False
+    return True
+
+
+def _has_a_line_for_each(source: Source, n: int) -> bool:
+    surplus = source.text.count("\n") - n
+    return surplus >= 0 and surplus <= 10 + 2 * source.text.count("\n\n") + source.text.count("%")
 
 
 def _has_three_fields(source: Source) -> bool:

@@ -52,6 +52,6 @@ def _sparse_edges(source: Source, line: Line, n: int, bits: np.ndarray) -> np.nd
     v = steps + np.maximum.accumulate(np.append(0, x - steps))[:-1]
     inside = (v < n) & (x < n)
     padding = bits[np.count_nonzero(inside) * (width + 1) :]
-    if len(padding) >= 6 or not padding[1:].all():
+    if not padding[1:].all():  # 1 bits, after a 0 in one special case
         raise source.error(line.start, "the line ends within an edge, or names a vertex too high. Get a whole copy.")
     return np.stack([x, v], axis=1)[inside & (x <= v)]

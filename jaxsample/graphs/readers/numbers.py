@@ -67,6 +67,8 @@ def parse(block: str, dtype: np.dtype, separator: str | None = None) -> np.ndarr
     """One record for each line, or a ValueError."""
     if not block or block.isspace():
         return np.empty(0, dtype)
+    if '"' in block and block.count('"') % 2:
+        raise ValueError("an open quote would swallow the lines below")
     return np.loadtxt(block.split("\n"), dtype, comments=None, delimiter=separator, quotechar='"', ndmin=1)
 
 
@@ -103,6 +105,7 @@ class Table:
             return self._parse(block)
         except ValueError:
             pass
+        line = Line(block.strip(), start, start)
         for line in self._lines(start, start + len(block)):
             try:
                 self._parse("\n" + line.text)

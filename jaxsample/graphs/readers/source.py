@@ -118,7 +118,7 @@ def _expand(name: str, data: bytes) -> bytes | bytearray:
     elif re.match(rb"BZh[1-9](1AY&SY|\x17rE8P)", data):
         stream = bz2.BZ2File(packed)
     elif data.startswith(b"\xfd7zXZ"):
-        stream = lzma.LZMAFile(packed)
+        stream = lzma.LZMAFile(packed)  # noqa: SIM115
     else:
         return data
     result = bytearray()
