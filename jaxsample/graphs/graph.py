@@ -99,7 +99,8 @@ class Graph:
         from scipy import sparse
 
         try:
-            entries = sparse.coo_array(matrix if sparse.issparse(matrix) else np.asarray(matrix, float), copy=True)
+            as_given = sparse.issparse(matrix) or np.iscomplexobj(matrix)
+            entries = sparse.coo_array(matrix if as_given else np.asarray(matrix, float), copy=True)
         except (TypeError, ValueError) as error:
             raise BadInput(f"The adjacency matrix is not a matrix of numbers ({error}).") from None
         if entries.ndim != 2 or entries.shape[0] != entries.shape[1]:
@@ -176,13 +177,19 @@ def _positions(edges: Any, n: int | None, labels: Sequence[Hashable] | None) -> 
         index: dict[Hashable, int] = {}
         pairs = np.array([index.setdefault(end, len(index)) for end in pairs.ravel().tolist()]).reshape(-1, 2)
         labels = list(index)
+        if any(label is None or (isinstance(label, float) and np.isnan(label)) for label in labels):
+            raise BadInput("An edge has None or NaN for an end: give two vertices for each edge.")
     if labels is None:
         labels = range(
             whole_number("n", int(pairs.max()) + 1 if len(pairs) else 0, most=MAX_VERTICES) if n is None else n
         )
     elif not isinstance(labels, range):
         labels = labels.tolist() if isinstance(labels, np.ndarray) else list(labels)
-        if len(set(labels)) < len(labels):
+        try:
+            distinct = len(set(labels))
+        except TypeError as error:
+            raise BadInput(f"A label cannot be a dict key ({error}): give numbers, strings or tuples.") from None
+        if distinct < len(labels):
             raise BadInput("Two vertices have the same label: give each its own.")
     if n is not None and n != len(labels):
         raise BadInput(f"n={n}, but there are {len(labels)} labels: leave n out, or give integer positions.")
@@ -197,11 +204,13 @@ def _positions(edges: Any, n: int | None, labels: Sequence[Hashable] | None) -> 
 def _pair_array(edges: Iterable[Any]) -> np.ndarray:
     """Python pairs as an array, without NumPy turning mixed labels into strings or tuples into axes."""
     try:
-        ends = [end for a, b in edges for end in (a, b)]
+        # A string of two letters would unpack as a pair.
+        ends = [end for a, b in (() if isinstance(edge, str) else edge for edge in edges) for end in (a, b)]
         kinds = set(map(type, set(ends)))
     except (TypeError, ValueError):
         raise BadInput("Each edge must be a pair of vertices, such as (0, 1) or ('a', 'b').") from None
     if all(issubclass(kind, int | np.integer) for kind in kinds):
+        whole_number("n", max(int(max(ends, default=0)), 0) + 1, most=MAX_VERTICES)
         return np.array(ends).reshape(-1, 2)
     return np.fromiter(ends, object, len(ends)).reshape(-1, 2)
 
@@ -220,7 +229,10 @@ def _first_copies(pairs: np.ndarray, n: int) -> np.ndarray:
 
 
 def _attributes(given: Mapping[str, Any] | None, count: int, kind: str) -> dict[str, np.ndarray]:
-    result = {name: np.array(values, float) for name, values in (given or {}).items()}
+    try:
+        result = {name: np.array(values, float) for name, values in (given or {}).items()}
+    except (TypeError, ValueError) as error:
+        raise BadInput(f"The {kind} attributes are not all numbers ({error}): give real numbers.") from None
     for name, values in result.items():
         if values.shape != (count,):
             raise BadInput(f"The {kind} attribute {name!r} has shape {values.shape}: give {count} values.")

@@ -34,7 +34,7 @@ def read(source: Source) -> list[Graph]:
         )
     widths = widths[:n]
 
-    def refuse(vertex: int, cause: str) -> BadInput:
+    def refuse(vertex: int | np.integer, cause: str) -> BadInput:
         return source.error(int(starts[vertex]), f"vertex {vertex + 1} {cause}. {_REMEDY}")
 
     for vertex in np.flatnonzero((widths < len(names)) | ((widths - len(names)) % stride != 0)):
