@@ -3,7 +3,8 @@
 import numpy as np
 
 from jaxsample.errors import TooLarge
-from jaxsample.models import FREE, ExclusionModel, Ising, Matchings, Model, require_model
+from jaxsample.exact.costs import concrete
+from jaxsample.models import FREE, ExclusionModel, Ising, Matchings, Model
 
 MAX_STATES = 1 << 23
 MAX_STATE_BYTES = 1 << 30
@@ -18,7 +19,8 @@ def distribution(model: Model) -> tuple[np.ndarray, np.ndarray]:
     >>> distribution(js.HardCore(js.grid(1, 2), fugacity=2))[1]
     array([0.2, 0.4, 0.4])
     """
-    limit = min(MAX_STATES, MAX_STATE_BYTES // max(require_model(model).n_sites, 1))
+    model = concrete(model)
+    limit = min(MAX_STATES, MAX_STATE_BYTES // max(model.n_sites, 1))
     if isinstance(model, Ising):
         states, log_weights = _spin_states(model, limit)
     else:
