@@ -105,8 +105,8 @@ class _Builder:
                     first = np.append(True, np.diff(scopes[order], axis=0).any(axis=1))
                     rows = self._merge(np.cumsum(first) - 1, np.full(len(rows), (1 << width) - 1), rows[order])
                     scopes = scopes[order[first]]
-                for scope, row in zip(scopes.tolist(), rows.tolist(), strict=True):
-                    buckets[scope[0]].append((tuple(scope), Place(width, slice(row, row + 1))))
+                for held, row in zip(scopes.tolist(), rows.tolist(), strict=True):
+                    buckets[held[0]].append((tuple(held), Place(width, slice(row, row + 1))))
         for position in positions:
             # Small tables first, so that the largest is read once. The product of matchings pays for each variable
             # that both sides have, so there the edges join the largest table one at a time.

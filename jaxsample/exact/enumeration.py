@@ -67,7 +67,7 @@ def _exclusion_states(model: ExclusionModel, limit: int) -> tuple[np.ndarray, np
     room = min(limit, 1 << len(free))
     words, log_weights, known = np.zeros((-(-model.n_sites // 64), room), "<u8"), np.zeros(room), 1
     words[:, 0] = _mask(np.flatnonzero(model.fixed == 1), len(words))
-    for site in free:
+    for site in free.tolist():
         rivals = _mask(_rivals(model, site), len(words))
         blocked = np.zeros(known, np.uint64)
         for row in np.flatnonzero(rivals):
@@ -77,7 +77,7 @@ def _exclusion_states(model: ExclusionModel, limit: int) -> tuple[np.ndarray, np
         if new.stop > limit:
             raise _refusal(model, limit)
         words[:, new] = words[:, parents]
-        words[site // 64, new] |= np.uint64(1 << int(site % 64))
+        words[site // 64, new] |= np.uint64(1 << site % 64)
         log_weights[new] = log_weights[parents] + np.log(fugacity[site])
         known = new.stop
     octets = words[:, :known].T.copy().view(np.uint8)

@@ -106,7 +106,7 @@ def _law(model: Model, order: Cost, levels: Terms, count: int, max_entries: int)
     for start in range(0, points, lanes):
         frequencies = np.arange(start, min(start + lanes, points))
         single, pair, constant = (
-            np.asarray(weight)[..., None] - 2j * np.pi / count * (np.multiply.outer(level, frequencies) % count)
+            np.asarray(weight)[..., None] - 2j * np.pi / count * (np.asarray(level)[..., None] * frequencies % count)
             for weight, level in zip(weights._replace(constant=0), levels, strict=True)
         )
         logs.append(constant + forward(order.program, Terms(single, pair, 0.0)).log_z)

@@ -1,5 +1,6 @@
 """ln Z, which JAX can differentiate: its gradient is made of marginals."""
 
+from dataclasses import replace
 from typing import Any
 
 import jax
@@ -40,6 +41,7 @@ def _traced_log_z(model: Model, order: Cost, traced: dict[str, Array]) -> Array:
     shapes = {name: jax.ShapeDtypeStruct(value.shape, dtype) for name, value in traced.items()}
     # The callbacks outlive the trace, so they must not hold its tracers.
     template = model.with_params(**dict.fromkeys(traced, 1.0))
+    order = replace(order, model=template)
 
     def host_value(params: dict[str, Array]) -> np.ndarray:
         try:
