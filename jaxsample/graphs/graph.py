@@ -204,8 +204,8 @@ def _positions(edges: Any, n: int | None, labels: Sequence[Hashable] | None) -> 
 def _pair_array(edges: Iterable[Any]) -> np.ndarray:
     """Python pairs as an array, without NumPy turning mixed labels into strings or tuples into axes."""
     try:
-        # A string of two letters would unpack as a pair.
-        ends = [end for a, b in (() if isinstance(edge, str) else edge for edge in edges) for end in (a, b)]
+        pairs: Any = (None if isinstance(edge, str) else edge for edge in edges)  # "ab" would unpack as a pair
+        ends = [end for a, b in pairs for end in (a, b)]
         kinds = set(map(type, set(ends)))
     except (TypeError, ValueError):
         raise BadInput("Each edge must be a pair of vertices, such as (0, 1) or ('a', 'b').") from None

@@ -35,10 +35,12 @@ PATHS = {
     "spaced header": "Node A\tNode B\n5\t2\n2\t9\n",
     "title": "My graph,\n\nfrom,to\n5,2\n2,9\n",
     "title alone": "The edges of my graph\n5 2\n2 9\n",
+    "title with a number": "My graph 2\n5 2\n2 9\n",
+    "short title": "My graph\nfrom to\n5 2\n2 9\n",
     "quoted": '"5","2"\n"2","9"\n',
     "row numbers": ",a,b\n0,5,2\n1,2,9\n",
     "other order": "Id,Type,Target,Source\n0,Undirected,2,5\n1,Undirected,9,2\n",
-    "floats": "5.000e+00 2.000e+00\n2.0 9\n",
+    "floats": "5.000e+00 2.000e+00\n2.0 9E+00\n",
     "networkx": "5 2 {}\n2 9 {}\n",
     "both ways": "5 2\n2 5\n2 9\n9 9\n9 2\n",
 }
@@ -79,7 +81,7 @@ def test_weights(read, text):
         ("0 -0\n0 8\n", ["0", "-0", "8"]),
         ("-1 2\n2 99999999999999999999999\n", [-1, 2, 99999999999999999999999]),
         ("9000000000000 4\n4 70000000000\n", [9000000000000, 4, 70000000000]),
-        ("hub 1\n1 2\n", ["hub", "1", "2"]),
+        ("hub 1\nhub 2\n", ["hub", "1", "2"]),
         ("a b\nc d\n", ["a", "b", "c", "d"]),
         ('New York,NA\nNA,"Lee, ""Al"""\n', ["New York", "NA", 'Lee, "Al"']),
         ("# Nodes: 4 Edges: 1\n0 2\n", [0, 2, 1, 3]),
@@ -128,6 +130,11 @@ def test_notes_say_what_was_lost(read):
     [
         ("gene,partner\nTP53,MDM2\nMDM2,ATM\n", "line 1.*header=True", {"header": True}, (3, 2)),
         ("gene,partner\nTP53,MDM2\nMDM2,ATM\n", "line 1.*header=False", {"header": False}, (5, 3)),
+        ("Graph 1\n1 2\n2 3\n", "line 1.*header=True", {"header": True}, (3, 2)),
+        ("6 9\n1 2\n2 3\n3 4\n4 5\n1 3\n", "line 1.*size", {"format": "gset", "strict": False}, (6, 5)),
+        ("1,2\nNaN,2\n", "line 2.*missing.*strict=False", {"strict": False}, (3, 2)),
+        ("1,2\n#REF!,2\n", "line 2.*spreadsheet", {"strict": False}, (2, 1)),
+        ("a é\na e\u0301\n", "line 2.*looks like", {"strict": False}, (3, 2)),
         ("u v\na b\nb c\n", "line 1.*header=True", {"header": True}, (3, 2)),
         ("from to\nto x\n", "line 1.*header=False", {"header": False}, (3, 2)),
         ("5 2\n1 2\n2 3\n", "line 1.*format=.*gset", {"format": "gset"}, (5, 2)),
@@ -153,6 +160,7 @@ def test_an_error_names_the_option_that_settles_it(read, text, message, options,
         ("# nothing\n", "no edge"),
         ("source,target\n", "no edge"),
         ("1 2\n2 3\n4", "line 3"),
+        ("a b c d\nb c\nc d\n", "line 1.*no edge"),
         ("1,2\n2,\n3,4\n", "line 2"),
         ("1 2\n2 3 4 5\n3 4\n", "line 2"),
         ("1 2 1\n2 3 x\n3 4 1\n", "line 2.*not a number"),
@@ -182,6 +190,11 @@ def test_an_error_names_the_option_that_settles_it(read, text, message, options,
 def test_refusals(read, content, message):
     with pytest.raises(BadInput, match=message):
         read(content)
+
+
+def test_a_dimacs_file_cut_within_its_comments(read):
+    with pytest.raises(BadInput, match="no line 'p edge"):
+        read("c queens\n", "g.col")
 
 
 def test_metis_lists_each_edge_from_both_ends(read):

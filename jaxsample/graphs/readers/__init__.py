@@ -43,7 +43,7 @@ def read_graph(
 
     The options settle what the file leaves open, and an error names the one it needs. `format` is one of `FORMATS`.
     `header` says whether an edge list's first line names its columns. `strict=False` accepts a file whose declared
-    number of edges is wrong.
+    counts are wrong, or whose labels look like mistakes.
     """
     graphs = read_graphs(path, format, header=header, strict=strict)
     if len(graphs) > 1:

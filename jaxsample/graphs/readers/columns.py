@@ -16,7 +16,7 @@ from jaxsample.graphs.readers.source import COMMENTS, Line, Source
 _NOISE = re.compile(r"\n[ \t,;|]*+(?:(?:[#%]|//).*|(?=\n|\Z))|[ \t][#%] .*| \{\}|[,;]+(?=\n|\Z)")
 _LEADING_ZERO = re.compile(r"0[0-9](?<![\w.+:/-]..)")
 _PLUS_SIGN = re.compile(r"\n[^\w\n]*?(?:\d+[^\w\n]*?)?\+")
-_WHOLE_FLOAT = re.compile(r"(?:0|[1-9][0-9]{0,14})(?:\.0+)?|[0-9]\.[0-9]+e\+0[0-9]")
+_WHOLE_FLOAT = re.compile(r"(?:0|[1-9][0-9]{0,14})(?:\.0+)?|[0-9](?:\.[0-9]+)?[eE]\+0[0-9]")
 _THOUSANDS = re.compile(r"[+-]?[1-9][0-9]{0,2},[0-9]{3}")
 
 

@@ -47,7 +47,9 @@ def detect(source: Source) -> str:
         return "graph6"
     if source.header is not None:
         return "edgelist"
-    if lines and all(re.match(r"\s*[ea][ \t]+\d+[ \t]+\d", line, re.IGNORECASE) for line in lines[len(lines) // 2 :]):
+    commented = suffix in ("col", "clq", "gr", "dimacs") and all(line[0] in "cC" for line in lines)
+    tagged = all(re.match(r"\s*[eaEA][ \t]+\d+[ \t]+\d", line) for line in lines[len(lines) // 2 :])
+    if lines and (commented or tagged):
         return "dimacs"  # without its "p" line, which that reader reports
     return _by_size_line(source, suffix)
 

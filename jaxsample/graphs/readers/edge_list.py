@@ -1,6 +1,7 @@
 """Edge lists: SNAP, KONECT, CSV and TSV. Whatever could be read in two ways is refused here."""
 
 import re
+import unicodedata
 from dataclasses import replace
 
 import numpy as np
@@ -8,14 +9,15 @@ import numpy as np
 from jaxsample.graphs.graph import Graph
 from jaxsample.graphs.readers import columns
 from jaxsample.graphs.readers.columns import Columns
-from jaxsample.graphs.readers.layout import Layout, find
-from jaxsample.graphs.readers.numbers import is_number, noted
-from jaxsample.graphs.readers.source import Source
+from jaxsample.graphs.readers.layout import MISSING, Layout, find, split
+from jaxsample.graphs.readers.numbers import counts, is_number, noted, title_note
+from jaxsample.graphs.readers.source import COMMENTS, Source
 
 _SNAP_SIZES = re.compile(r"#[ \t]*nodes:[ \t]*(\d{1,30})[ \t,;]+edges:[ \t]*(\d{1,30})", re.IGNORECASE)
 _KONECT = re.compile(
     r"%[ \t]*(sym|asym|bip)[ \t,;]+\w+.*(?:\s*%[ \t]*(\d{1,30})[ \t,;]+(\d{1,30})[ \t,;]+(\d{1,30}))?", re.IGNORECASE
 )
+_SPREADSHEET_ERROR = re.compile(r"#(?:N/A|NAME\?|(?:REF|DIV/0|VALUE|NUM|NULL)!)")
 _CODE = re.compile(r"[^\W\d]{0,2}_?\d*")
 
 
@@ -26,7 +28,12 @@ def read(source: Source) -> list[Graph]:
         raise source.error(None, "the file has a header and no edge. If that line is an edge, give header=False.")
     if source.header is None:
         _refuse_ambiguity(source, layout, table)
-    notes = layout.notes + [f"dropped the column {name!r}, which holds text" for name in table.dropped]
+    if source.strict:
+        _refuse_stray_labels(source, layout, table.labels)
+    notes = list(map(title_note, layout.titles))
+    if layout.named:
+        notes.append("took the ends from the columns " + " and ".join(repr(layout.names[i]) for i in layout.ends))
+    notes += [f"dropped the column {name!r}, which holds text" for name in table.dropped]
     table = _apply_comments(source, layout, table, notes)
     graph = Graph.from_edges(table.pairs, len(table.labels), edge_attributes=table.attributes)
     return [noted(replace(graph, labels=table.labels), notes)]
@@ -44,6 +51,11 @@ def _refuse_ambiguity(source: Source, layout: Layout, table: Columns) -> None:
                     "and give header=True, or header=False if this line is an edge.",
                 )
         return
+    for title in () if numbered else layout.titles:
+        if not set(split(title.text, layout.separator)).isdisjoint(labels):
+            raise source.error(
+                title.start, f"{title.text[:60]!r} names a vertex but is no edge: mend it, or start a title with '#'."
+            )
     first, doubt = layout.sample[0], ""
     if _KONECT.search(source.text, 0, layout.start):
         return
@@ -52,22 +64,52 @@ def _refuse_ambiguity(source: Source, layout: Layout, table: Columns) -> None:
     elif not numbered and table.dropped:
         doubt = "has more than two labels: quote those that hold the separator, or add a header 'source,target,...'"
     elif numbered and _could_be_sizes(first, table):
-        doubt = f"may give the graph's size: if so, give format={'gset or metis' if width == 2 else 'mtx'}"
+        formats = "format='gset' or format='metis'" if width == 2 else "format='mtx'"
+        doubt = f"may give the graph's size: if so, give {formats}"
     elif not numbered and rows > 1 and table.pairs[1:].min() > 1 and not _could_be_labels(first, labels):
         doubt = "may be a header, as no other line has these labels: if so, give header=True"
+    elif not numbered and rows > 1 and _only_words_are_first(table):
+        doubt = "may be a title, as every other label is a number: if so, give header=True"
     if doubt:
         raise source.error(layout.start, f"{' '.join(first)[:60]!r} {doubt}. If it is an edge, give header=False.")
+
+
+def _refuse_stray_labels(source: Source, layout: Layout, labels: list[str]) -> None:
+    """Missing values and look-alikes, which would pass for vertices of their own."""
+    remedy = "Mend it, or give strict=False to take it as it is."
+    if "#" in source.text and (match := _SPREADSHEET_ERROR.search(source.text)):
+        raise source.error(match.start(), f"{match[0]!r} is a spreadsheet's error. {remedy}")
+    if isinstance(labels[0], int):
+        return
+    words = [label for label in labels if label.lower() in (*MISSING, "inf") or not is_number(label)]
+    missing = len(words) < len(labels) and all(word.lower() in (*MISSING, "inf") for word in words)
+    strays = dict.fromkeys(words if missing else [], "is a missing value among numbered vertices")
+    present = set(labels)
+    for label in labels:
+        if (plain := unicodedata.normalize("NFKC", label)) != label and plain in present:
+            strays[label] = f"looks like the label {plain!r}, but is written {label!a}"
+    for label, cause in strays.items():
+        lines = source.lines(layout.start, skip=COMMENTS)
+        at = next((line.start for line in lines if label in split(line.text, layout.separator)), layout.start)
+        raise source.error(at, f"{label!r} {cause}. {remedy}")
+
+
+def _only_words_are_first(table: Columns) -> bool:
+    words = [position for position in table.pairs[0] if not is_number(table.labels[position])]
+    return bool(words) and all(map(is_number, table.labels[2:])) and not np.isin(table.pairs[1:], words).any()
 
 
 def _could_be_sizes(first: list[str], table: Columns) -> bool:
     """Whether the first line fits the rest as "n m" or as "n n m"."""
     rest = len(table.pairs) - 1
-    if not rest or first[-1] not in (str(rest), f"{rest / 2:.0f}" if rest % 2 == 0 else None):
+    sizes = counts(" ".join(first))
+    if not rest or not (len(sizes) == 2 or (len(sizes) == 3 and sizes[0] == sizes[1])):
         return False
-    if len(first) != 2 and (len(first) != 3 or first[0] != first[1]):
+    cut_short = len(sizes) == 2 and rest >= 5 and sizes[1] > max(rest, sizes[0] + 1)
+    if rest not in (sizes[-1], 2 * sizes[-1]) and not cut_short:
         return False
-    others = np.array(table.labels)[table.pairs[1:]]
-    return bool(others.min() >= 0 and others.max() <= table.labels[0])
+    m_is_a_vertex = sizes[1] > sizes[0] and (table.pairs[1:] == 1).any()
+    return not m_is_a_vertex and all(0 <= label <= sizes[0] for label in table.labels[2:])
 
 
 def _could_be_labels(first: list[str], labels: list[str]) -> bool:

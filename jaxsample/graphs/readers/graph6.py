@@ -4,13 +4,17 @@ import re
 
 import numpy as np
 
+from jaxsample.errors import TooLarge
 from jaxsample.graphs.graph import Graph
 from jaxsample.graphs.readers.source import COMMENTS, Line, Source
 
+MAX_GRAPHS = 5_000_000
 LINE = re.compile(r"\s*(?:>>(?:graph|sparse)6<<)?(:?)([?-~]*)\s*")
 
 
 def read(source: Source) -> list[Graph]:
+    if source.text.count("\n") > MAX_GRAPHS:
+        raise TooLarge(f"{source.name} is past the limit of {MAX_GRAPHS:,} lines for a collection: split it.")
     lines = (line for line in source.lines(skip=COMMENTS) if line.text.strip() not in (">>graph6<<", ">>sparse6<<"))
     return [_graph(source, line) for line in lines]
 

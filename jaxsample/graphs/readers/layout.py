@@ -5,7 +5,7 @@ from collections import Counter
 from dataclasses import dataclass
 from itertools import islice
 
-from jaxsample.graphs.readers.numbers import is_number, title_note, value_names
+from jaxsample.graphs.readers.numbers import is_number, value_names
 from jaxsample.graphs.readers.source import COMMENTS, Line, Source
 
 _NOUN = "(?:node|vertex|id|name|label|index)"
@@ -27,11 +27,12 @@ class Layout:
     ends: tuple[int, int]
     named: bool
     sample: list[list[str]]
-    notes: list[str]
+    titles: list[Line]
 
 
 def split(text: str, separator: str | None) -> list[str]:
     """The fields of a line, without empty ones at its end."""
+    text = text.replace("\N{NO-BREAK SPACE}", " ")
     if separator is None:
         text = NETWORKX_DATA.sub("", text) if "{" in text else text
         text = re.split(r"\s[#%](?:\s|$)", text)[0] if '"' not in text and ("#" in text or "%" in text) else text
@@ -59,7 +60,6 @@ def find(source: Source) -> Layout:
     separator = _separator(lines)
     rows = [split(line.text, separator) for line in lines]
     first = _titles(source, rows, separator)
-    notes = [title_note(line) for line in lines[:first]]
     names = rows[first]
     if separator is None and "\t" in lines[first].text.strip() and not any(map(is_number, names[:2])):
         names = split(lines[first].text.strip(), "\t")
@@ -67,17 +67,17 @@ def find(source: Source) -> Layout:
     if not named:
         width = len(rows[first]) if separator is None else max(map(len, rows[first:]))
         names = ["source", "target", *value_names(width - 2)]
-        return Layout(separator, lines[first].start, names, (0, 1), False, rows[first:], notes)
+        return Layout(separator, lines[first].start, names, (0, 1), False, rows[first:], lines[:first])
     sample = rows[first + 1 :]
     ends = named_ends(names) or ((1, 2) if len(names) > 2 and _key(names[0]) in _ROW_NUMBERS else (0, 1))
     if len(names) < 2:
         raise source.error(lines[first].start, "a header needs two columns: mend it, or start the line with '#'.")
-    if len(names) > 2 and names[1:][: len(sample)] == ["".join(row[:1]) for row in sample][: len(names) - 1] != []:
+    row_names = ["".join(row[:1]) for row in sample]
+    if len(names) > 2 and sample and names[1 : len(sample) + 1] == row_names[: len(names) - 1]:
         raise source.error(lines[first].start, "this is an adjacency matrix: load it, and use Graph.from_adjacency.")
-    notes.append(f"took the ends from the header's columns {names[ends[0]]!r} and {names[ends[1]]!r}")
     if all(len(row) == 3 for row in sample) and sample and len(names) == 2 and '"' not in lines[first].text:
         names = [*names, "weight"]
-    return Layout(separator, lines[first].end, names, ends, True, sample, notes)
+    return Layout(separator, lines[first].end, names, ends, True, sample, lines[:first])
 
 
 def _key(name: str) -> str:
@@ -115,9 +115,13 @@ def _titles(source: Source, rows: list[list[str]], separator: str | None) -> int
         below = rows[place + 1 :]
         if all(map(_is_value, row[:2])) or (named_ends(row) and (separator or len(row) <= width + 2)):
             return place
-        is_prose = len(row) > width and not all(map(_is_value, row[2:])) and separator is None
+        is_prose = len(row) > width and separator is None and (numbered or not all(map(_is_value, row[2:])))
         is_lone = len(row) == 1 and (numbered or " " in row[0] or source.header)
-        above_header = len(row) != width and any(named_ends(other) for other in below[:3])
+        above_header = (len(row) != width or numbered or source.header) and any(
+            named_ends(other) for other in below[:3]
+        )
+        if row[1:] and not row[0][:1].isalpha() and numbered and _is_value(row[1]):
+            return place  # a damaged edge
         if not (is_prose or is_lone or above_header):
             return place
     return min(len(rows) - 1, 10)

@@ -1,6 +1,7 @@
 """Numbers and tables of numbers, parsed by NumPy a block of lines at a time."""
 
 import re
+import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import islice
@@ -69,7 +70,9 @@ def parse(block: str, dtype: np.dtype, separator: str | None = None) -> np.ndarr
         return np.empty(0, dtype)
     if '"' in block and block.count('"') % 2:
         raise ValueError("an open quote would swallow the lines below")
-    return np.loadtxt(block.split("\n"), dtype, comments=None, delimiter=separator, quotechar='"', ndmin=1)
+    with warnings.catch_warnings():
+        warnings.simplefilter("error", DeprecationWarning)  # older NumPy only warns as it reads 1.5 as the integer 1
+        return np.loadtxt(block.split("\n"), dtype, comments=None, delimiter=separator, quotechar='"', ndmin=1)
 
 
 class Table:
