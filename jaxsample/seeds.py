@@ -14,12 +14,18 @@ Key = tuple[int, int]
 def key_of(seed: Any) -> Key:
     """The key of an int or a JAX key. `s` and `jax.random.key(s)` have the same one."""
     if _is_jax_key(seed):
-        data = np.asarray(jax.random.key_data(seed))
-        if data.ndim != 1:
-            raise BadInput(f"seed holds keys of shape {data.shape[:-1]}: give one key for each model.")
-        high, low = data if len(data) == 2 else np.random.SeedSequence(data).generate_state(2)
-        return int(high), int(low)
+        high, low = np.asarray(key_words(seed)).tolist()
+        return high, low
     return divmod(whole_number("seed", seed, most=2**64 - 1), 2**32)
+
+
+def key_words(seed: jax.Array) -> jax.Array:
+    """The two words of a JAX key or integer, which may be traced."""
+    key = seed if _is_jax_key(seed) else jax.random.key(seed)
+    data = jax.random.key_data(key)
+    if data.ndim != 1:
+        raise BadInput(f"seed holds keys of shape {data.shape[:-1]}: give one key for each model.")
+    return data if len(data) == 2 else jax.random.bits(key, (2,), np.uint32)
 
 
 def fold(key: Key, *path: int) -> Key:

@@ -42,11 +42,11 @@ class IsingRecursion(Recursion):
         size, strength = jnp.abs(pull), jnp.abs(weight)
         correction = jnp.log((1 + jnp.exp(-size - strength)) / (1 + jnp.exp(-jnp.abs(size - strength))))
         message = jnp.sign(pull) * (jnp.minimum(size, strength) + correction)
-        if len(value) == 1:
+        if value.shape[1] == 1:
             return message
         # exp and log are not monotone in their last bits, so an open interval is widened by more than their error.
-        slack = jnp.where(value[0] == value[1], 0, 2e-6 * (1 + strength))
-        return message + slack * np.float32([-1, 1]).reshape(2, 1, 1, 1)
+        slack = jnp.where(value[:, :1] == value[:, 1:], 0, 2e-6 * (1 + strength))
+        return message + slack * np.array([-1, 1], np.float32).reshape(2, 1, 1)
 
 
 class Ising(Model):

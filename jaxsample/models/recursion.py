@@ -11,13 +11,13 @@ Unpack = Callable[[Array], Array]
 
 def swap(bounds: Array) -> Array:
     """Exchange the lower and the upper bound, as a decreasing function does. A single chain is left as it is."""
-    return bounds[::-1]
+    return bounds[:, ::-1]
 
 
 class Recursion(ABC):
     """The value of a node from its own parameter, its leaves (sites of known spin) and its children's messages.
 
-    The first axis of every array holds the bounds: one entry for a chain, or lower and upper for an interval.
+    Arrays are row × bound × chains. A chain has one bound, and an interval two: lower and upper.
     """
 
     edge_sites: ClassVar[bool] = False  # sites are edges, and leaves say which vertices are covered

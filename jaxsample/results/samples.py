@@ -13,6 +13,7 @@ from jaxsample.models import Ising, Model
 from jaxsample.results import observables
 from jaxsample.results.guarantee import Guarantee
 from jaxsample.results.packing import count_chains, unpack
+from jaxsample.results.trace import Trace
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -20,7 +21,7 @@ class Samples:
     """One state for each of `chains` independent chains, held packed in `words` (site × word, spare bits 0).
 
     `key` and `time` are the random stream and the sweeps or steps of it that are used up: `init=` goes on from there.
-    `dynamics` is None for samples that no chain made.
+    `dynamics` is None for samples that no chain made. With `draws=`, `trace` holds them and the states are the last.
     """
 
     model: Model
@@ -32,6 +33,7 @@ class Samples:
     dynamics: str | None = None
     degree_threshold: int | None = None
     time: int = 0
+    trace: Trace | None = None
 
     @cached_property
     def states(self) -> np.ndarray:

@@ -1,0 +1,28 @@
+"""Pure JAX, the same for every device: random words, the packed sweep, tree programs and single-site steps."""
+
+from jaxsample.arrays import Array
+from jaxsample.kernels.single_site import steps
+from jaxsample.kernels.state import Chains, Problem, by_site, lower_bound, start, start_intervals
+from jaxsample.kernels.sweep import finalise, sweeps
+from jaxsample.plan.tiling import Shape
+
+DYNAMICS = ("sweep", "random", "metropolis")
+
+
+def advance(shape: Shape, problem: Problem, chains: Chains, time: Array, count: Array) -> Chains:
+    """Run `count` sweeps or steps of chains or of intervals, from the one numbered `time`."""
+    return (sweeps if shape.dynamics == "sweep" else steps)(shape, problem, chains, time, count)
+
+
+def finished(shape: Shape, problem: Problem, chains: Chains, time: Array) -> Array:
+    """Whole states from chains, or from the lower bounds of intervals: site × word, padded like the rows."""
+    return by_site(problem.tables, finalise(shape, problem, lower_bound(chains), time))[:, 0]
+
+
+def unsettled(problem: Problem, intervals: Chains) -> Array:
+    """Where the bounds differ: site × word, padded like the rows."""
+    bounds = by_site(problem.tables, intervals)
+    return bounds[:, 0] ^ bounds[:, 1]
+
+
+__all__ = ["DYNAMICS", "Chains", "Problem", "advance", "finished", "start", "start_intervals", "unsettled"]

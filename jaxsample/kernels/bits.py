@@ -1,0 +1,48 @@
+"""Arithmetic on bit planes: one small integer for each chain, lowest plane first."""
+
+import functools
+from collections.abc import Callable, Sequence
+
+import jax.numpy as jnp
+
+from jaxsample.arrays import Array
+
+
+def any_of(words: Sequence[Array]) -> Array:
+    return functools.reduce(jnp.bitwise_or, words)
+
+
+def count_planes(words: Sequence[Array]) -> list[Array]:
+    """In how many of the words each chain has its bit set."""
+    planes, pending = [], list(words)
+    while pending:
+        carries = []
+        while len(pending) > 1:
+            a, b, *third = pending[:3]
+            total, carry = (a ^ b ^ third[0], (a & b) | (third[0] & (a ^ b))) if third else (a ^ b, a & b)
+            pending = [*pending[3:], total]
+            carries.append(carry)
+        planes.append(pending[0])
+        pending = carries
+    return planes
+
+
+def add_bit(planes: Sequence[Array], bit: Array, subtract: bool = False) -> list[Array]:
+    result = []
+    for plane in planes:
+        result.append(plane ^ bit)
+        bit = bit & (~plane if subtract else plane)
+    return result
+
+
+def blend(mask: Array, where_set: Array, elsewhere: Array) -> Array:
+    return elsewhere ^ (mask & (where_set ^ elsewhere))
+
+
+def look_up(planes: Sequence[Array], table: Sequence[Array], choose: Callable[..., Array] = blend) -> Array:
+    """The entry of `table` at the index that the planes spell."""
+    for plane in planes:
+        table = [
+            choose(plane, *table[i : i + 2][::-1]) if i + 1 < len(table) else table[i] for i in range(0, len(table), 2)
+        ]
+    return table[0]

@@ -1,0 +1,90 @@
+"""One site a step, chosen independently in every chain: the paper's Figure 1, and the lecture's Metropolis chain."""
+
+import math
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import lax
+
+from jaxsample.arrays import Array
+from jaxsample.kernels.bernoulli import Uniform
+from jaxsample.kernels.state import SINGLE_SITE, Chains, Problem, leaf_reader, settle_edge, sites_at, take
+from jaxsample.kernels.threefry import threefry
+from jaxsample.kernels.trees import View, tree_odds
+from jaxsample.plan.tables import TREES, ZERO_ROW
+from jaxsample.plan.tiling import Shape
+from jaxsample.results.packing import LANES
+
+_ONE_LANE = np.ones((1, 1), np.uint32)
+
+
+def steps(shape: Shape, problem: Problem, chains: Chains, time: Array, count: Array) -> Chains:
+    """Run the steps numbered `time` (uint32, wrapping below 0) and on, `count` of them.
+
+    A row of a tile is one chain of one model, so the tree programs see one lane.
+    """
+    tables, recursion = problem.tables, shape.recursion
+    slot, word, lane = (axis.ravel() for axis in jnp.indices((shape.height, shape.words, LANES), np.int32))
+    chain_number = take(problem.word_numbers, word) * LANES + lane.astype(np.uint32)
+    shift = lane.astype(np.uint32)[:, None]
+
+    def cells(array: Array, rows: Array) -> Array:
+        depth = math.prod(array.shape[1:-1])
+        return (rows[:, None] * depth + np.arange(depth, dtype=np.int32)) * shape.words + word[:, None]
+
+    def read(array: Array, rows: Array) -> Array:
+        return (take(array.ravel(), cells(array, rows)) >> shift & 1).reshape(len(rows), *array.shape[1:-1], 1)
+
+    def change(array: Array, rows: Array, difference: Array) -> Array:
+        # Chains share words but not bits, so adding their differences touches each one's own bit alone.
+        moved = difference.reshape(len(rows), -1) << shift
+        return array.ravel().at[cells(array, rows)].add(moved, mode="promise_in_bounds").reshape(array.shape)
+
+    def some_models(tile: Array, chains: Chains) -> Chains:
+        model = tile * shape.height + slot
+        present = model < tables.chain_classes
+        model = jnp.where(present, model, 0)
+        first, end = take(tables.classes, model)[:, TREES:].T
+        choices = jnp.where(present, end - first, 0).astype(np.uint32)
+        high, low, _ = take(problem.keys, model).T
+        zero = np.uint32(0)
+
+        def step(done: Array, carry: tuple[Chains, Array]) -> tuple[Chains, Array]:
+            (spins, covers), stack = carry
+            counter = (zero, chain_number, time + done.astype(np.uint32), zero)
+            words = threefry((high, low, SINGLE_SITE, zero), counter)
+            rows = jnp.where(choices > 0, first + uniform_below(words[0], words[1], choices).astype(np.int32), ZERO_ROW)
+            rows, uniform = lax.optimization_barrier((rows, Uniform.of(words[2], words[3])))
+            uniform = jax.tree.map(lambda part: part[:, None, None], uniform)
+            site, old = sites_at(problem, rows), read(spins, rows)
+            odds, stack = tree_odds(recursion, problem, View(leaf_reader(carry[0], read), _ONE_LANE), rows, site, stack)
+            if shape.dynamics == "metropolis":
+                ones = uniform.metropolis(odds[..., 0], recursion.logarithmic, old == 1)
+            else:
+                ones = uniform.heat_bath(odds[..., 0], recursion.logarithmic)
+            new = (ones & (choices > 0)[:, None, None]).astype(np.uint32)
+            if covers is not None:
+                before = [read(covers, site.end_a), read(covers, site.end_b)]
+                new, after = settle_edge(old, new, before)
+                new, *differences = lax.optimization_barrier((new, after[0] - before[0], after[1] - before[1]))
+                covers = change(change(covers, site.end_a, differences[0]), site.end_b, differences[1])
+            return Chains(change(spins, rows, lax.optimization_barrier(new - old)), covers), stack
+
+        stack = jnp.zeros((shape.slots * len(slot), chains.spins.shape[1], 1, 1), np.float32)
+        return lax.fori_loop(0, count, step, (chains, stack))[0]
+
+    return lax.fori_loop(0, (tables.chain_classes + shape.height - 1) // shape.height, some_models, chains)
+
+
+def uniform_below(high: Array, low: Array, bound: Array) -> Array:
+    """floor(bound · u) for the 64-bit fraction u, so no site is favoured by more than 2^-64."""
+    middle = high * bound
+    return _product_high(high, bound) + (middle + _product_high(low, bound) < middle)
+
+
+def _product_high(a: Array, b: Array) -> Array:
+    """The top 32 bits of a · b, without 64-bit integers."""
+    a_low, a_high, b_low, b_high = a & 0xFFFF, a >> 16, b & 0xFFFF, b >> 16
+    cross = a_high * b_low + (a_low * b_low >> 16)
+    return a_high * b_high + (cross >> 16) + ((a_low * b_high + (cross & 0xFFFF)) >> 16)

@@ -1,0 +1,101 @@
+"""What the kernels take and return."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import jax.numpy as jnp
+import numpy as np
+
+from jaxsample.arrays import Array
+from jaxsample.kernels.bits import add_bit, any_of
+from jaxsample.models.recursion import swap
+from jaxsample.plan.tables import FIRST_ROW, ONE_ROW, Site, Tables, Weights
+from jaxsample.plan.tiling import Shape
+from jaxsample.results.packing import ALL
+
+# Word 2 of the generator's key, so that no two purposes share bits.
+SWEEP, FINALISATION, SINGLE_SITE, CLASS_ORDER = map(np.uint32, range(4))
+
+
+class Problem(NamedTuple):
+    tables: Tables
+    weights: Weights
+    keys: Array  # model × (two key words, a tag for its D)
+    word_numbers: Array  # which words of all the chains these are
+
+
+class Chains(NamedTuple):
+    """One bit a chain, in one bound, or in a lower and an upper one. Summed-out rows are 0 until finalisation."""
+
+    spins: Array  # row × bound × word
+    covers: Array | None  # for matchings, the number of edges at each vertex: row × plane × bound × word
+
+
+def take(array: Array, index: Array) -> Array:
+    return array.at[index].get(mode="promise_in_bounds", wrap_negative_indices=False)
+
+
+def put(array: Array, index: Array, rows: Array) -> Array:
+    return array.at[index].set(rows, mode="promise_in_bounds", wrap_negative_indices=False)
+
+
+def sites_at(problem: Problem, rows: Array) -> Site:
+    return Site(*jnp.unstack(take(problem.tables.sites, rows), axis=1))
+
+
+def leaf_reader(chains: Chains, read: Callable[[Array, Array], Array] = take) -> Callable[[Array], Array]:
+    """Reads the words of leaves: spins, or for matchings whether vertices are covered."""
+    if chains.covers is None:
+        return lambda rows: read(chains.spins, rows)
+    return lambda rows: any_of(jnp.unstack(read(chains.covers, rows), axis=1))
+
+
+def settle_edge(old: Array, wanted: Array, covers: list[Array]) -> tuple[Array, list[Array]]:
+    """An edge is on where it is `wanted` and no other edge covers an end. Returns it, and both ends' new counts."""
+    others = [add_bit(jnp.unstack(count, axis=1), old, subtract=True) for count in covers]
+    new = wanted & ~swap(any_of(others[0] + others[1]))
+    return new, [jnp.stack(add_bit(planes, new), axis=1) for planes in others]
+
+
+def _chain_rows(tables: Tables) -> Array:
+    rows = jnp.arange(len(tables.sites))
+    return (rows >= FIRST_ROW) & (rows < tables.chain_end)
+
+
+def _vertex_totals(shape: Shape, tables: Tables, values: Array) -> Array:
+    site = Site(*tables.sites.T)
+    totals = jnp.zeros((shape.cover_rows, *values.shape[1:]), np.uint32)
+    return totals.at[site.end_a].add(values).at[site.end_b].add(values)
+
+
+def start(shape: Shape, tables: Tables, words: Array | None = None) -> Chains:
+    """Chains at these valid states (site × word, padded like the rows), or with every free site at 0."""
+    spins = jnp.zeros((len(tables.sites), 1, shape.words), np.uint32)
+    if words is not None:
+        spins = jnp.where(_chain_rows(tables)[:, None, None], put(spins, tables.site_rows, words[:, None]), 0)
+    covers = None
+    if shape.recursion.edge_sites:  # the edges of a matching share no vertex, so adding words carries nothing
+        covers = jnp.zeros((shape.cover_rows, 1, 1, shape.words), np.uint32)
+        covers = covers if words is None else _vertex_totals(shape, tables, spins[:, None])
+    return Chains(spins.at[ONE_ROW].set(ALL), covers)
+
+
+def start_intervals(shape: Shape, tables: Tables) -> Chains:
+    """Intervals that hold every state."""
+    in_chain = _chain_rows(tables).astype(np.uint32)
+    upper_only = np.array([[0], [ALL]], np.uint32).repeat(shape.words, axis=1)
+    spins = (in_chain[:, None, None] * upper_only).at[ONE_ROW].set(ALL)
+    if not shape.recursion.edge_sites:
+        return Chains(spins, None)
+    planes = _vertex_totals(shape, tables, in_chain)[:, None] >> np.arange(shape.cover_planes, dtype=np.uint32) & 1
+    return Chains(spins, planes[:, :, None, None] * upper_only)
+
+
+def lower_bound(chains: Chains) -> Chains:
+    """The lower bound as a chain. It is a valid state, as it lies below one."""
+    return Chains(chains.spins[:, :1], None if chains.covers is None else chains.covers[:, :1, :1])
+
+
+def by_site(tables: Tables, chains: Chains) -> Array:
+    """The spins in the models' own order of sites: site × bound × word, padded like the rows."""
+    return take(chains.spins, tables.site_rows)

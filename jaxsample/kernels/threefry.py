@@ -1,0 +1,38 @@
+"""Threefry-4x32 (Salmon, Moraes, Dror and Shaw), written out so that XLA fuses it with the update."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from jaxsample.arrays import Array
+
+# The fewest rounds at which its authors found no failure in BigCrush.
+ROUNDS = 12
+_ROTATIONS = ((10, 26), (11, 21), (13, 27), (23, 5), (6, 20), (17, 11), (25, 10), (18, 20))
+_PARITY = np.uint32(0x1BD11BDA)
+
+
+def threefry(key: Sequence[Array], counter: Sequence[Array], rounds: int = ROUNDS) -> list[Array]:
+    """Four random words from four key words and four counter words, all uint32 and broadcast together."""
+    schedule = [*key, key[0] ^ key[1] ^ key[2] ^ key[3] ^ _PARITY]
+    x = [counter[i] + schedule[i] for i in range(4)]
+    for done in range(rounds):
+        for target, source, bits in zip((0, 2), (3, 1) if done % 2 else (1, 3), _ROTATIONS[done % 8], strict=True):
+            x[target] = x[target] + x[source]
+            x[source] = (x[source] << bits | x[source] >> (32 - bits)) ^ x[target]
+        if done % 4 == 3:
+            injection = done // 4 + 1
+            x = [x[i] + schedule[(injection + i) % 5] for i in range(4)]
+            x[3] = x[3] + injection
+    return x
+
+
+def lane_word(first: Array, second: Array, lane_bit: Array) -> Array:
+    """32 random bits for one lane of a word, from two generator words and the lane's own bit.
+
+    It is uniform for each lane, as `second` enters by a bijection. The mixing is in the style of Wellons's hashes.
+    """
+    x = (first ^ lane_bit) * np.uint32(0xED5AD4BB)
+    x = ((x ^ x >> 16) + second) * np.uint32(0x21F0AAAD)
+    x = (x ^ x >> 15) * np.uint32(0x735A2D97)
+    return x ^ x >> 15

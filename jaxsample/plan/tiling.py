@@ -1,0 +1,97 @@
+"""How work is cut up for a device. Nothing here changes a sample."""
+
+import math
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from jaxsample.arrays import power_of_two
+from jaxsample.errors import TooLarge
+from jaxsample.models.recursion import Recursion
+from jaxsample.plan.plan import Plan
+
+
+class Appetite(NamedTuple):
+    """The sizes that suit a kind of device."""
+
+    group_rows: int  # small models are planned together up to this many sites
+    block_words: int  # words of each row that run together
+    tile_words: int
+    tree_tile_words: int
+    single_site_words: int  # words of chains that take a step together
+    call_work: float  # updates in one call, between looks at the clock and at Ctrl-C
+
+
+# Small tiles stay in a CPU's cache. A GPU wants few launches.
+CPU = Appetite(3 << 13, 64, 1 << 10, 1 << 7, 8, 2e9)
+ACCELERATOR = Appetite(3 << 19, 1024, 1 << 22, 1 << 17, 1 << 13, 2e11)
+
+_VECTOR_WORDS = 16
+_MOST_CELLS = 2**31 - 1  # a state is indexed by int32
+
+
+@dataclass(frozen=True)
+class Shape:
+    """All that a kernel is compiled for, beside the shapes of its arrays."""
+
+    recursion: type[Recursion]
+    dynamics: str
+    words: int
+    height: int  # rows in a packed tile; models in a tile of single-site steps
+    tree_height: int
+    slots: int
+    cover_rows: int
+    cover_planes: int  # for intervals; a chain needs one
+
+
+def appetite_of(platform: str) -> Appetite:
+    return CPU if platform == "cpu" else ACCELERATOR
+
+
+def shape_for(plan: Plan, dynamics: str, words: int, appetite: Appetite, bounds: int = 1) -> Shape:
+    rows = len(plan.tables.sites)
+    if plan.sweeps:
+        height = min(max(appetite.tile_words // words, 1), _power_of_four_below(max(plan.typical_run, 4)), rows)
+    else:
+        height = min(max(appetite.single_site_words // words, 1), power_of_two(len(plan.thresholds)))
+    # Most classes of tree sites are short, unless every site has couplings of its own.
+    tree_rows = max(rows // 2048, _power_of_four_below(max(plan.typical_tree_run / 16, 2)))
+    tree_height = max(min(appetite.tree_tile_words // words, max(tree_rows, 64 // words, 2), rows // 4), 1)
+    planes = _cover_planes(plan, bounds)
+    return Shape(plan.recursion, dynamics, words, height, tree_height, plan.slots, plan.cover_rows, planes)
+
+
+def table_bytes(plan: Plan) -> int:
+    return sum(table.nbytes for table in (*plan.tables, *plan.sources))
+
+
+def bytes_per_word(plan: Plan, bounds: int) -> int:
+    """Device memory for each word of chains: the state, a working copy, and the states handed out."""
+    rows = len(plan.tables.sites)
+    return 4 * (2 * bounds * (rows + plan.cover_rows * _cover_planes(plan, bounds)) + rows)
+
+
+def block_width(plan: Plan, words: int, workers: int, appetite: Appetite, memory: int, bounds: int) -> int:
+    """The words in a block, when `words` are shared among `workers` that have `memory` bytes each."""
+    rows, per_word = len(plan.tables.sites), bytes_per_word(plan, bounds)
+    fits = min((memory - table_bytes(plan)) // per_word, 8 * _MOST_CELLS // per_word)
+    if fits < 1:
+        raise TooLarge(
+            f"32 chains of {plan.site_start[-1]:,} sites need {(table_bytes(plan) + per_word) / 1e6:,.1f} MB on the "
+            f"device, and it offers {memory / 1e6:,.1f} MB. Use a device with more free memory, or a smaller graph."
+        )
+    if not plan.sweeps:
+        suits = appetite.single_site_words
+    else:  # a tiny graph has few rows to a tile, and makes up for it with long ones
+        suits = appetite.block_words * (4 if rows < 200 else 1)
+    widest = min(suits, 1 << int(math.log2(fits)))
+    blocks = workers * math.ceil(words / widest / workers)
+    width = math.ceil(words / blocks)
+    return power_of_two(width) if width < _VECTOR_WORDS else _VECTOR_WORDS * math.ceil(width / _VECTOR_WORDS)
+
+
+def _cover_planes(plan: Plan, bounds: int) -> int:
+    return max(plan.max_cover.bit_length(), 4) if bounds == 2 and plan.recursion.edge_sites else 1
+
+
+def _power_of_four_below(number: float) -> int:
+    return 4 ** int(math.log2(number) / 2)

@@ -1,0 +1,88 @@
+"""The workers: a host thread for each accelerator, or for each core. JAX's configuration is never touched."""
+
+import functools
+import os
+import queue
+import threading
+from collections.abc import Callable, Sequence
+from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
+from typing import Any, TypeVar
+
+import jax
+
+from jaxsample.errors import BadInput, whole_number
+from jaxsample.plan.tiling import appetite_of
+
+Job = TypeVar("Job")
+Result = TypeVar("Result")
+
+# Full-width vectors are worth half as much again, and XLA's own threads only get in the way of ours.
+_CPU_OPTIONS = {"xla_cpu_prefer_vector_width": 512, "xla_disable_hlo_passes": "cpu-parallel-task-assigner"}
+_CPU_BLOCK_BYTES = 1 << 29
+
+
+class Cancelled(Exception):
+    """Another worker failed, or the user pressed Ctrl-C."""
+
+
+def cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def host_memory() -> int:
+    """The bytes of memory that this machine has; without limit where the system does not say."""
+    return os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") if hasattr(os, "sysconf") else 2**62
+
+
+@functools.cache
+def compiled(function: Callable[..., Any], platform: str, static: int = 1, donate: tuple[int, ...] = ()) -> Any:
+    """`function` under jit, tuned for the platform, with its first `static` arguments static."""
+    options = _CPU_OPTIONS if platform == "cpu" else None
+    return jax.jit(function, static_argnums=range(static), donate_argnums=donate, compiler_options=options)
+
+
+class Workers:
+    def __init__(self, devices: Sequence[Any] | None = None, memory_limit: int | None = None) -> None:
+        devices = jax.local_devices() if devices is None else devices
+        if not isinstance(devices, Sequence) or not devices or any(not isinstance(d, jax.Device) for d in devices):
+            raise BadInput(f"devices={devices!r:.60} is not valid: give a list such as jax.local_devices()[:2].")
+        self.platform = devices[0].platform
+        self.appetite = appetite_of(self.platform)
+        threads = max(cores(), len(devices)) if self.platform == "cpu" else len(devices)
+        self.devices = [devices[thread % len(devices)] for thread in range(threads)]
+        self._memory_limit = None if memory_limit is None else whole_number("memory_limit", memory_limit, 1)
+        self.cancelled = threading.Event()
+
+    def memory(self, least: int) -> int:
+        """The bytes that each worker may fill. A CPU's workers stay small, but take `least` if the host has it."""
+        if self.platform == "cpu":
+            free = min(max(_CPU_BLOCK_BYTES, least), host_memory() // len(self.devices))
+        else:
+            stats = [device.memory_stats() for device in self.devices]
+            free = int(0.7 * min(each["bytes_limit"] - each["bytes_in_use"] for each in stats))
+        return min(free, self._memory_limit or free)
+
+    def map(self, task: Callable[[Job, Any], Result], jobs: Sequence[Job]) -> list[Result]:
+        """`task(job, device)` for every job. On an error or Ctrl-C the others stop at their next pause."""
+        waiting: queue.SimpleQueue[int] = queue.SimpleQueue()
+        for index in range(len(jobs)):
+            waiting.put(index)
+        results: list[Any] = [None] * len(jobs)
+
+        def work(device: Any) -> None:
+            try:
+                while not self.cancelled.is_set():
+                    index = waiting.get_nowait()
+                    results[index] = task(jobs[index], device)
+            except (queue.Empty, Cancelled):
+                pass
+
+        with ThreadPoolExecutor(len(self.devices)) as pool:
+            try:
+                threads = [pool.submit(work, device) for device in self.devices[: len(jobs)]]
+                for thread in wait(threads, return_when=FIRST_EXCEPTION).done:
+                    thread.result()
+            except BaseException:
+                self.cancelled.set()
+                raise
+        return results

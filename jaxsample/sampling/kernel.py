@@ -1,0 +1,109 @@
+"""`js.kernel`: the sampler as pure functions, for use inside a caller's own JAX code."""
+
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from jaxsample import kernels
+from jaxsample.arrays import Array
+from jaxsample.errors import BadInput, one_of, whole_number
+from jaxsample.models import Model, require_model
+from jaxsample.plan import check_threshold, gather_weights, make_plan
+from jaxsample.plan.tiling import Shape, appetite_of, shape_for
+from jaxsample.results.packing import LANES, words_for
+from jaxsample.seeds import key_of, key_words
+
+
+@jax.tree_util.register_dataclass
+@dataclass(frozen=True)
+class KernelState:
+    packed: kernels.Chains
+    key: Array
+    time: Array
+    chains: int = field(metadata={"static": True})
+
+
+class Kernel:
+    """One model, planned once. `init`, `step` and `states` are pure, and work under `jit`, `scan` and `vmap`.
+
+    Parameters are a dict like `params`, and may be traced. Their values are not checked.
+
+    >>> import jax, jaxsample as js
+    >>> k = js.kernel(js.HardCore(js.grid(4), fugacity=0.5))
+    >>> state = k.step(k.init(jax.random.key(0), chains=100), {"fugacity": 2.0})
+    >>> k.states(state, {"fugacity": 2.0}).shape
+    (100, 16)
+    """
+
+    def __init__(self, model: Model, dynamics: str = "sweep", degree_threshold: Any = "auto") -> None:
+        self.model, self.dynamics = require_model(model), one_of("dynamics", dynamics, kernels.DYNAMICS)
+        self.params = {name: jnp.asarray(value, np.float32) for name, value in model.params.items()}
+        self._per_edge = {name for name, (place, _) in model.parameter_rules.items() if place == "edge"}
+        # Later parameters may be anything of the same shape, so only one shared number can promise equal couplings.
+        shared = {name: 0.5 for name in self._per_edge & model.params.keys() if not np.ndim(model.params[name])}
+        planned = model.with_params(**shared)
+        threshold = check_threshold(degree_threshold, dynamics)
+        self.plan = make_plan([planned], dynamics == "sweep", threshold, any_couplings=not shared)
+        self._must_be_one_number = shared.keys() if model.recursion.counts_neighbours else ()
+        self.degree_threshold, self.summed_out = self.plan.thresholds[0], self.plan.summed_out
+        with jax.ensure_compile_time_eval():
+            self._tables, self._sources = jax.tree.map(jnp.asarray, (self.plan.tables, self.plan.sources))
+
+    def init(self, key: Any, chains: int) -> KernelState:
+        """`chains` chains with every free site at 0. `key` is a JAX key or an int."""
+        chains = whole_number("chains", chains, 1)
+        key = key_words(key) if isinstance(key, jax.core.Tracer) else jnp.array(key_of(key), np.uint32)
+        return KernelState(_start(self.shape(chains), self._tables), key, jnp.zeros((), np.uint32), chains)
+
+    def step(self, state: KernelState, params: Any = None, count: Any = 1) -> KernelState:
+        """One sweep, or one single-site step, or `count` of them."""
+        count = jnp.asarray(count, np.int32)
+        packed = _advance(self.shape(state.chains), self.problem(state, params), state.packed, state.time, count)
+        return KernelState(packed, state.key, state.time + count.astype(np.uint32), state.chains)
+
+    def words(self, state: KernelState, params: Any = None) -> Array:
+        """The finalised states, packed: uint32, site × word. Bits past the last chain belong to spare chains."""
+        return _finished(self.shape(state.chains), self.problem(state, params), state.packed, state.time)[
+            : self.model.n_sites
+        ]
+
+    def states(self, state: KernelState, params: Any = None) -> Array:
+        """The finalised states: int8, chain × site."""
+        words = self.words(state, params).T
+        bits = (words[:, None] >> np.arange(LANES, dtype=np.uint32)[:, None] & 1).astype(np.int8)
+        return bits.reshape(len(words) * LANES, self.model.n_sites)[: state.chains]
+
+    def shape(self, chains: int) -> Shape:
+        return shape_for(self.plan, self.dynamics, words_for(chains), appetite_of(jax.default_backend()))
+
+    def problem(self, state: KernelState, params: Any) -> kernels.Problem:
+        params = self.params if params is None else params
+        if not isinstance(params, dict) or not params.keys() <= self.params.keys():
+            raise BadInput(f"params must be a dict like kernel.params, with keys among {list(self.params)}.")
+        params = {name: jnp.asarray(value, np.float32) for name, value in (self.params | params).items()}
+        for name, value in params.items():
+            count = self.model.graph.m if name in self._per_edge else self.model.graph.n
+            if value.ndim and (name in self._must_be_one_number or value.shape != (count,)):
+                raise BadInput(
+                    f"{name} has shape {value.shape}, and this kernel was planned for {self.params[name].shape}: "
+                    "plan it from a model whose parameter has the shape that you will pass."
+                )
+        model = jax.tree.unflatten(jax.tree.structure(self.model), jax.tree.leaves(params))
+        tag = 0 if self.degree_threshold is None else self.degree_threshold + 1
+        keys = jnp.append(state.key, np.uint32(tag))[None]
+        numbers = jnp.arange(words_for(state.chains), dtype=np.uint32)
+        return kernels.Problem(self._tables, _weights(self._sources, model), keys, numbers)
+
+
+def kernel(model: Model, *, dynamics: str = "sweep", degree_threshold: Any = "auto") -> Kernel:
+    """Plan `model` once, for use inside your own JAX code: see `Kernel`."""
+    return Kernel(model, dynamics, degree_threshold)
+
+
+_jit = partial(jax.jit, static_argnums=0)
+_start, _advance, _finished = _jit(kernels.start), _jit(kernels.advance), _jit(kernels.finished)
+_weights = jax.jit(lambda sources, model: gather_weights(sources, [model]))

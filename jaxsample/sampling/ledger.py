@@ -1,0 +1,176 @@
+"""All that a run has got so far. Blocks commit to it, hosts share it, and a checkpoint is a copy of it."""
+
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import jax
+import numpy as np
+
+from jaxsample.arrays import offsets
+from jaxsample.errors import TooLarge
+from jaxsample.models import Model
+from jaxsample.results.packing import chain_mask, words_for
+from jaxsample.sampling.checkpoint import Checkpoint
+from jaxsample.sampling.devices import host_memory
+from jaxsample.sampling.engine import Block, Group, Job
+
+UNSTARTED = -1
+
+
+class Ledger:
+    """Named arrays. Those over models or sites have the words of the chains on their second axis.
+
+    `words` holds the states, and `clock` the time that each word of each model has reached. With `only`, just those
+    models get rows.
+    """
+
+    def __init__(
+        self,
+        models: Sequence[Model],
+        chains: int,
+        checkpoint: Checkpoint | None = None,
+        words_file: Path | None = None,
+        across_hosts: bool = False,
+        only: Sequence[int] | None = None,
+    ) -> None:
+        self.chains, self.width = chains, words_for(chains)
+        sites = np.array([model.n_sites for model in models], np.int64)
+        self.site_start = offsets(sites if only is None else sites * np.isin(np.arange(len(models)), only))
+        self.checkpoint = checkpoint
+        self.hosts = jax.process_count() if across_hosts else 1
+        self._saved = checkpoint.load() if checkpoint else {}
+        self._arrays: dict[str, np.ndarray] = {}
+        self._over_sites: dict[str, bool] = {}
+        self._lock = threading.Lock()
+        self._bytes = 0
+        self.words = self.per_site("words", np.uint32, file=words_file)
+        self.clock = self.per_model("clock", np.int32, fill=UNSTARTED)
+        self._version = self.per_model("version", np.int32)
+        self.mask = chain_mask(chains)
+
+    def note(self, name: str, default: np.ndarray) -> np.ndarray:
+        """A small array that every host works out for itself."""
+        self._arrays[name] = self._saved.pop(name, default)
+        return self._arrays[name]
+
+    def per_model(self, name: str, dtype: Any, extra: tuple[int, ...] = (), fill: int = 0) -> np.ndarray:
+        self._over_sites[name] = False
+        return self._allocate(name, (len(self.site_start) - 1, self.width, *extra), dtype, fill, None)
+
+    def per_site(self, name: str, dtype: Any, extra: tuple[int, ...] = (), file: Path | None = None) -> np.ndarray:
+        self._over_sites[name] = True
+        return self._allocate(name, (int(self.site_start[-1]), self.width, *extra), dtype, 0, file)
+
+    def _allocate(self, name: str, shape: tuple[int, ...], dtype: Any, fill: int, file: Path | None) -> np.ndarray:
+        if file is not None:
+            array = _on_disk(file, shape, dtype)
+            if name in self._saved:
+                array[...] = self._saved.pop(name)
+        else:
+            self._bytes += np.dtype(dtype).itemsize * int(np.prod(shape, dtype=object))
+            if self._bytes > host_memory():
+                raise TooLarge(
+                    f"The results need {self._bytes / 1e9:,.1f} GB, and this machine has {host_memory() / 1e9:,.1f} GB. "
+                    "Ask for fewer chains or draws, or stream the samples to disk with out=."
+                )
+            fresh = np.full(shape, fill, dtype) if fill else np.zeros(shape, dtype)
+            array = self._saved.pop(name, fresh)
+        self._arrays[name] = array
+        return array
+
+    def sites_of(self, position: int) -> slice:
+        return slice(*self.site_start[position : position + 2])
+
+    def runs(self, group: Group, chosen: np.ndarray) -> list[tuple[slice, slice]]:
+        """The sites of the chosen members, in the group and in the ledger, with neighbours joined."""
+        members = np.flatnonzero(chosen)
+        breaks = np.flatnonzero((np.diff(members) > 1) | (np.diff(group.positions[members]) > 1)) + 1
+        inside, outside = group.plan.site_start, self.site_start
+        return [
+            (
+                slice(inside[first], inside[last + 1]),
+                slice(outside[group.positions[first]], outside[group.positions[last] + 1]),
+            )
+            for first, last in (run[[0, -1]] for run in np.split(members, breaks) if len(run))
+        ]
+
+    def read(self, block: Block) -> np.ndarray:
+        words = np.zeros((block.group.plan.site_start[-1], len(block.words)), np.uint32)
+        for inside, outside in self.runs(block.group, block.group.wanted):
+            words[inside] = self.words[outside, columns(block.words)]
+        return words
+
+    @contextmanager
+    def commit(self, block: Block, words: np.ndarray, chosen: np.ndarray | None = None) -> Iterator[Any]:
+        """Store a block's states. Whatever else the body stores, at the model × word index it is given, goes with them."""
+        chosen = block.group.wanted if chosen is None else chosen
+        index = np.ix_(block.group.positions[chosen], block.words)
+        with self._lock:
+            for inside, outside in self.runs(block.group, chosen):
+                self.words[outside, columns(block.words)] = words[inside]
+                if block.words[-1] == self.width - 1:
+                    self.words[outside, -1] &= self.mask[-1]
+            self.clock[index] = block.time
+            self._version[index] += 1
+            yield index
+            if self.checkpoint and self.checkpoint.due():
+                self.save()
+
+    def store(self, position: int, words: np.ndarray, time: int) -> None:
+        """Set all of one model's states, as every host does alike."""
+        self.words[self.sites_of(position)], self.clock[position] = words, time
+
+    def committed(self, position: int) -> np.ndarray:
+        """Which words of a model a block has run and finalised."""
+        return self._version[position] > 0
+
+    def save(self) -> None:
+        if self.checkpoint:
+            self.checkpoint.save(self._saved | self._arrays)
+
+    def mine(self, jobs_of: Any, wanted: Sequence[tuple[Group, np.ndarray]]) -> list[Job]:
+        """The jobs for this host's even share of some words of some groups."""
+        total = sum(len(words) for _, words in wanted)
+        host = jax.process_index() if self.hosts > 1 else 0
+        first, end = total * host // self.hosts, total * (host + 1) // self.hosts
+        jobs = []
+        for group, words in wanted:
+            jobs += jobs_of(group, words[max(first, 0) : max(end, 0)])
+            first, end = first - len(words), end - len(words)
+        return jobs
+
+    def share(self) -> None:
+        """Bring every host up to the newest commit of each word."""
+        if self.hosts == 1:
+            return
+        from jax.experimental import multihost_utils
+
+        versions = np.array(multihost_utils.process_allgather(self._version))
+        newest = np.where(versions.max(axis=0) > versions.min(axis=0), versions.argmax(axis=0), -1)
+        for host in np.unique(newest[newest >= 0]):
+            for name, over_sites in self._over_sites.items():
+                theirs = np.repeat(newest == host, np.diff(self.site_start), axis=0) if over_sites else newest == host
+                part = self._arrays[name][theirs]
+                if part.size:  # as 32-bit words, which JAX passes on unchanged
+                    sent = multihost_utils.broadcast_one_to_all(
+                        part.ravel().view(np.uint32), host == jax.process_index()
+                    )
+                    self._arrays[name][theirs] = np.asarray(sent).view(part.dtype).reshape(part.shape)
+
+
+def columns(words: np.ndarray) -> Any:
+    """Sorted word numbers as a slice where they can be, which NumPy copies much faster."""
+    return slice(words[0], words[-1] + 1) if words[-1] - words[0] == len(words) - 1 else words
+
+
+def _on_disk(file: Path, shape: tuple[int, ...], dtype: Any) -> np.ndarray:
+    import shutil
+
+    size, free = np.dtype(dtype).itemsize * int(np.prod(shape, dtype=object)), shutil.disk_usage(file.parent).free
+    if size > free:
+        raise TooLarge(f"The samples need {size / 1e9:,.1f} GB, and {file.parent} has {free / 1e9:,.1f} GB free.")
+    # Word by word, so that each block is one stretch of the file.
+    return np.lib.format.open_memmap(file, "w+", dtype, shape, fortran_order=True)

@@ -1,0 +1,54 @@
+"""Coupling from the past (Propp and Wilson) on intervals, after Huber's bounding chains."""
+
+from functools import partial
+
+import numpy as np
+
+from jaxsample.errors import TooLarge
+from jaxsample.results.packing import count_chains
+from jaxsample.sampling.engine import Block, Engine
+from jaxsample.sampling.ledger import Ledger
+
+MAX_TIME = 2**31 - 1
+
+
+class Coupling:
+    """For each word of each model: how far back it has started, and which of its chains are still `unproven`."""
+
+    def __init__(self, ledger: Ledger) -> None:
+        self.ledger = ledger
+        self.started = ledger.per_model("started", np.int32)
+        self.unproven = ledger.per_model("unproven", np.uint32, fill=0xFFFFFFFF)
+
+    def run(self, engine: Engine, back: int, allowed: int) -> None:
+        """Start at time -`back`, then twice as far back, until at most `allowed` chains of each model are unproven.
+
+        Every attempt replays the same bits and ends at time 0. No chain is dropped, and there is no cap.
+        """
+        ledger = self.ledger
+        unfinished = np.zeros(len(engine.models), bool)
+        unfinished[engine.positions] = True
+        widths = {group.plan: engine.width(group, ledger.width, 2) for group in engine.groups}
+        while unfinished.any():
+            if back > MAX_TIME:
+                raise TooLarge(f"Intervals were still open {MAX_TIME:,} steps back, the limit: use dynamics='sweep'.")
+            due = unfinished[:, None] & (self.started < back) & (self.unproven & ledger.mask != 0)
+            wanted = [
+                (group, np.flatnonzero(due[group.positions[group.wanted]].any(axis=0))) for group in engine.groups
+            ]
+            # Later rounds keep the first one's shape, which saves compiling another.
+            jobs = ledger.mine(lambda group, words, e=engine: e.jobs(group, words, 2, widths.get(group.plan)), wanted)
+            engine.progress.begin(f"coupling from time -{back:,}", back * sum(map(engine.work, jobs)))
+            engine.run(partial(self._attempt, back, unfinished), jobs)
+            ledger.share()
+            # A resumed run may hold part of a later round, which must not end this one.
+            unfinished &= (count_chains(self.unproven & ledger.mask) > allowed) | (self.started.max(axis=1) > back)
+            engine, back = engine.only(np.flatnonzero(unfinished)), 2 * back
+
+    def _attempt(self, back: int, unfinished: np.ndarray, block: Block) -> None:
+        block.start_intervals(-back)
+        block.advance_to(0)
+        chosen = block.group.wanted & unfinished[block.group.positions]
+        still_open = block.group.per_model(np.bitwise_or, block.unsettled())[chosen]
+        with self.ledger.commit(block, block.finished(), chosen) as index:
+            self.started[index], self.unproven[index] = back, still_open

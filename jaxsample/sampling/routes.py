@@ -1,0 +1,139 @@
+"""With no length given, each model takes the best route to a guarantee that is open to it."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+
+import numpy as np
+
+from jaxsample import exact
+from jaxsample.errors import TooLarge
+from jaxsample.models import Ising, Model
+from jaxsample.results import Guarantee
+from jaxsample.sampling.diagnosed import PILOT_CHAINS, SAFETY_FACTOR, mixing_times
+from jaxsample.sampling.engine import Engine
+from jaxsample.sampling.forward import run_forward
+from jaxsample.sampling.ledger import UNSTARTED, Ledger
+from jaxsample.sampling.perfect import MAX_TIME, Coupling
+from jaxsample.sampling.pilot import closing_times
+from jaxsample.seeds import seed_of
+
+UNDECIDED, COUPLING, ELIMINATION, DIAGNOSIS, FAILED = range(5)
+
+# The pilots' patience: at most so many sweeps, fewer where a sweep of one chain costs many updates, never under 256.
+_QUICK_SWEEPS = 256
+_INTERVAL_SWEEPS, _INTERVAL_UPDATES = 1 << 14, 5e8
+_DIAGNOSIS_SWEEPS, _DIAGNOSIS_UPDATES = 1 << 13, 1.5e8
+_SINGLE_SITE_SLOWDOWN = 100
+
+
+class Routes:
+    """Each model's route, its length in sweeps or steps, and if it failed, why."""
+
+    def __init__(self, ledger: Ledger, models: int, epsilon: float | None, max_sweeps: int | None) -> None:
+        self.ledger, self.epsilon, self.max_sweeps = ledger, epsilon, max_sweeps
+        self.route = ledger.note("route", np.full(models, UNDECIDED))
+        self.length = ledger.note("length", np.zeros(models, np.int64))
+        self.reason = ledger.note("reason", np.zeros(models, "U200"))
+        self.coupling = Coupling(ledger)
+        self.allowed = math.floor((epsilon or 0) * ledger.chains)
+
+    def follow(self, engine: Engine) -> list[Guarantee]:
+        if (self.route == UNDECIDED).any():
+            self._choose(engine)
+            self.ledger.save()
+        for back, positions in self._by_length(COUPLING).items():
+            self.coupling.run(engine.only(positions), back, self.allowed)
+        self._eliminate(engine, np.flatnonzero(self.route == ELIMINATION).tolist())
+        for length, positions in self._by_length(DIAGNOSIS, FAILED).items():
+            run_forward(engine.only(positions), self.ledger, length)
+        return [self._guarantee(position, engine.dynamics) for position in range(len(self.route))]
+
+    def _choose(self, engine: Engine) -> None:
+        """Pilots use their own bits and every host runs them alike, so the choice is independent of the samples."""
+        self.route[:] = UNDECIDED
+        slow: list[int] = []
+        if engine.dynamics != "metropolis":
+            slow = self._try_intervals(engine, self._limits(engine, engine.positions, _QUICK_SWEEPS, math.inf))
+        if slow:  # rather than wait for slow intervals, eliminate what is cheap
+            self._try_elimination(engine, slow, cheap=True)
+            slow = [position for position in slow if self.route[position] == UNDECIDED]
+            self._try_intervals(engine.only(slow), self._limits(engine, slow, _INTERVAL_SWEEPS, _INTERVAL_UPDATES))
+        self._try_elimination(engine, self._undecided(), cheap=False)
+        rest = self._undecided()
+        if self.epsilon is not None:
+            self.route[rest], self.reason[rest] = FAILED, "intervals do not close and elimination is too large"
+            self.length[rest] = [_QUICK_SWEEPS * engine.sweep_length(position) for position in rest]
+        elif rest:
+            limits = self._limits(engine, rest, _DIAGNOSIS_SWEEPS, _DIAGNOSIS_UPDATES)
+            passed, failed = mixing_times(engine.only(rest), limits)
+            for position, time in passed.items():
+                self.route[position], self.length[position] = DIAGNOSIS, SAFETY_FACTOR * time
+            for position, reason in failed.items():
+                self.route[position], self.reason[position] = FAILED, reason
+                self.length[position] = min(limits[position], _QUICK_SWEEPS * engine.sweep_length(position))
+
+    def _try_intervals(self, engine: Engine, limits: Mapping[int, int]) -> list[int]:
+        verdicts = closing_times(engine, limits, self.ledger.width)
+        open_share = max(self.allowed / 4, 0.1) / self.ledger.chains
+        for position, closing in verdicts.closed.items():
+            self.route[position], self.length[position] = COUPLING, closing.time_for(open_share)
+        return sorted(verdicts.slow)
+
+    def _try_elimination(self, engine: Engine, positions: list[int], cheap: bool) -> None:
+        engine.progress.begin("looking for an elimination order")
+        for position in positions:
+            model = engine.models[position]
+            try:
+                exact.cost(model, **({"max_entries": 256 * model.n_sites + (1 << 20)} if cheap else {}))
+            except TooLarge:
+                continue
+            self.route[position] = ELIMINATION
+
+    def _eliminate(self, engine: Engine, positions: list[int]) -> None:
+        for done, position in enumerate(positions):
+            if not done:
+                engine.progress.begin("variable elimination", len(positions))
+            if (self.ledger.clock[position] == UNSTARTED).any():
+                samples = exact.sample(engine.models[position], self.ledger.chains, seed_of(engine.keys[position]))
+                self.ledger.store(position, samples.words, 0)
+            engine.progress.add(1)
+
+    def _limits(self, engine: Engine, positions: Iterable[int], sweeps: int, updates: float) -> dict[int, int]:
+        def limit(position: int) -> int:
+            cost = _sweep_cost(engine.models[position]) * (1 if engine.dynamics == "sweep" else _SINGLE_SITE_SLOWDOWN)
+            patience = max(min(sweeps, updates / cost), _QUICK_SWEEPS)
+            if self.max_sweeps is not None:
+                patience = min(self.max_sweeps, sweeps) if math.isinf(updates) else self.max_sweeps
+            return min(int(patience) * engine.sweep_length(position), MAX_TIME // (2 * SAFETY_FACTOR))
+
+        return {position: limit(position) for position in positions}
+
+    def _undecided(self) -> list[int]:
+        return np.flatnonzero(self.route == UNDECIDED).tolist()
+
+    def _by_length(self, *routes: int) -> dict[int, list[int]]:
+        positions = defaultdict(list)
+        for position in np.flatnonzero(np.isin(self.route, routes)).tolist():
+            positions[int(self.length[position])].append(position)
+        return dict(sorted(positions.items()))
+
+    def _guarantee(self, position: int, dynamics: str) -> Guarantee:
+        route, unit = self.route[position], "sweeps" if dynamics == "sweep" else "steps"
+        if route == COUPLING:
+            method = f"coupling from the past, starting {self.length[position]:,} {unit} back or more"
+            # Even if every interval closed, stopping there depended on the samples: it is still only certified.
+            return Guarantee("certified", method, self.epsilon) if self.allowed else Guarantee("exact", method)
+        if route == ELIMINATION:
+            return Guarantee("exact", "variable elimination")
+        if route == DIAGNOSIS:
+            length = self.length[position]
+            checked = f"{PILOT_CHAINS:,} pilot chains passed the mixing checks at {length // SAFETY_FACTOR:,}"
+            return Guarantee("diagnosed", f"{length:,} {unit}; {checked}")
+        return Guarantee("none", str(self.reason[position]))
+
+
+def _sweep_cost(model: Model) -> float:
+    """About how many packed updates a sweep of one chain takes, from the model alone."""
+    one_by_one = isinstance(model, Ising) and np.ptp(np.abs(model.couplings)) > 0 if model.graph.m else False
+    return (model.n_sites + model.graph.m / 8 + 1) * (5 if one_by_one else 1)

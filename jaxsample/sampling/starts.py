@@ -1,0 +1,60 @@
+"""`init=`: where chains start."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from jaxsample.errors import BadInput
+from jaxsample.models import Model
+from jaxsample.results import Samples
+from jaxsample.results.packing import ALL, chain_mask, pack, unpack
+from jaxsample.seeds import Key
+
+
+class Start(NamedTuple):
+    words: np.ndarray  # site × word; one column if all chains start alike
+    chains: int | None
+    key: Key | None
+    time: int
+
+
+def parse_starts(init: Any, models: Sequence[Model], batch: bool) -> list[Start]:
+    if not batch:
+        return [_start(init, models[0])]
+    if isinstance(init, Samples) or not hasattr(init, "__len__") or len(init) != len(models):
+        raise BadInput(f"For a batch of {len(models)} models, init must be a list with one start for each.")
+    return [_start(each, model) for each, model in zip(init, models, strict=True)]
+
+
+def _start(init: Any, model: Model) -> Start:
+    start = Start(init.words, init.chains, init.key, init.time) if isinstance(init, Samples) else _of_states(init)
+    if len(start.words) != model.n_sites:
+        raise BadInput(
+            f"init has {len(start.words)} sites, and {model!r} has {model.n_sites}: give a state of this model."
+        )
+    mask = chain_mask(start.chains or 1)
+    step = max((1 << 24) // max(model.n_sites + model.graph.m, 1), 1)
+    for first in range(0, len(mask), step):
+        invalid = model.invalid_chains(start.words[:, first : first + step]) & mask[first : first + step]
+        if invalid.any():
+            chain = 32 * first + int(unpack(invalid[None], 32 * len(invalid)).argmax())
+            raise BadInput(
+                f"init is infeasible in chain {chain}: it breaks a pin, or has two sites at 1 that exclude each other, "
+                f"or one at 1 whose fugacity is 0. Give a state of {model!r} with positive weight, or leave init out."
+            )
+    return start
+
+
+def _of_states(init: Any) -> Start:
+    try:
+        states = np.asarray(init)
+    except ValueError:
+        states = np.zeros(())
+    if states.ndim not in (1, 2) or states.dtype.kind not in "biuf" or not ((states == 0) | (states == 1)).all():
+        raise BadInput(
+            "init must be an earlier result, one state, or chain × site states, of 0s and 1s (spin -1 is 0)."
+        )
+    if states.ndim == 1:
+        return Start(states.astype(np.uint32)[:, None] * ALL, None, None, 0)
+    return Start(pack(states), len(states), None, 0)
