@@ -70,5 +70,20 @@ class Integers(Plain):
         return tables, 0
 
 
+class Residues(Integers):
+    """Whole numbers modulo one below 2^31, so that a product fits int64."""
+
+    def __init__(self, modulus: int) -> None:
+        self.modulus = modulus
+
+    def times(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
+        product = a * b
+        return np.remainder(product, self.modulus, out=product)
+
+    def plus(self, a: np.ndarray, b: np.ndarray, out: np.ndarray | None = None) -> np.ndarray:
+        total = np.add(a, b, out=out)
+        return np.remainder(total, self.modulus, out=total)
+
+
 def _finite(logs: np.ndarray) -> np.ndarray:
     return np.where(logs == -np.inf, 0, logs)

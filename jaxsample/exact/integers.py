@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from jaxsample.errors import BadInput, TooLarge
-from jaxsample.exact.arithmetic import Integers
+from jaxsample.exact.arithmetic import Integers, Residues
 from jaxsample.exact.costs import MAX_ENTRIES, Cost, concrete, ordered
 from jaxsample.exact.factors import Terms
 from jaxsample.exact.passes import forward, run
@@ -14,6 +14,8 @@ from jaxsample.models import ExclusionModel, Model
 
 MAX_INTEGER_BYTES = 1 << 31  # held at once
 MAX_RESULT_BITS = 1 << 24  # Python multiplies longer integers slowly
+_MAX_MODULI = 64
+_PASSES = 16  # all moduli together may take this many times the entries that one may
 _BYTES_FOR_AN_ENTRY = 128  # the integers written in all, for each entry of the limit
 
 
@@ -66,19 +68,38 @@ def _evaluate(model: ExclusionModel, order: Cost, shift: int, max_entries: int) 
     single, pair = (np.where(ok, size * shift * math.log(2), -np.inf) for ok, size in zip(allowed, sizes, strict=True))
     # No entry of any table exceeds Z, as every partial state is a state.
     bits = float(forward(order.program, Terms(single, pair, 0.0)).log_z[0]) / math.log(2)
-    dtype = np.int64 if bits < 62 and shift < 62 else object
-    if dtype is object:
-        _check_size(model, order.program, shift, bits, max_entries)
-    values = np.array([0, 1, 1 << shift], dtype)
-    single, pair = (values[(ok * (1 + size)).astype(int), None] for ok, size in zip(allowed, sizes, strict=True))
-    totals = run(order.program, Integers(), single, pair)[0].ravel().tolist()
-    while len(totals) > 1:  # two by two, which keeps the factors short
-        totals = [math.prod(totals[start : start + 2]) for start in range(0, len(totals), 2)]
-    return math.prod(totals)
+    kinds = [(ok * (1 + size)).astype(int)[..., None] for ok, size in zip(allowed, sizes, strict=True)]
+
+    def total(numbers: Integers, fugacity: int, dtype: type) -> int:
+        values: np.ndarray = np.array([0, 1, fugacity], dtype)
+        parts = run(order.program, numbers, values[kinds[0]], values[kinds[1]])[0].ravel().tolist()
+        while len(parts) > 1:  # two by two, which keeps the factors short
+            parts = [math.prod(parts[start : start + 2]) for start in range(0, len(parts), 2)]
+        return math.prod(parts)
+
+    if max(bits, shift) < 62:
+        return total(Integers(), 1 << shift, np.int64)
+    obstacle = _obstacle(order.program, shift, bits, max_entries)
+    if obstacle is None:
+        return total(Integers(), 1 << shift, object)
+    # Wide tables of short integers fit as residues, one modulus at a time (the Chinese remainder theorem).
+    passes = int(bits) // 30 + 1
+    if passes > _MAX_MODULI or passes * order.entries > _PASSES * max(max_entries, MAX_ENTRIES):
+        raise TooLarge(
+            f"Counting {model!r} exactly needs {obstacle}. "
+            "Use js.exact.log_z or size_distribution, which work in floating point."
+        )
+    found, period, modulus = 0, 1, 1 << 31
+    for _ in range(passes):
+        modulus = next(smaller for smaller in range(modulus - 1, 0, -1) if math.gcd(smaller, period) == 1)
+        residue = total(Residues(modulus), pow(2, shift, modulus), np.int64)
+        found += period * ((residue - found) * pow(period, -1, modulus) % modulus)
+        period *= modulus
+    return found
 
 
-def _check_size(model: Model, program: Program, shift: int, bits: float, max_entries: int) -> None:
-    """Refuse if the integers will be too long. Those of a table have at most shift + 1 bits for each site in it."""
+def _obstacle(program: Program, shift: int, bits: float, max_entries: int) -> str | None:
+    """The limit that Python integers would pass. Those of a table have at most shift + 1 bits for each site in it."""
     sites = Store([np.zeros((1, rows)) for rows in program.shelves])
     sites.shelves[2 if program.disjoint else 1][:] = 1
     written = shelved = largest = 0.0
@@ -94,7 +115,5 @@ def _check_size(model: Model, program: Program, shift: int, bits: float, max_ent
         (written, _BYTES_FOR_AN_ENTRY * max(max_entries, MAX_ENTRIES), "bytes of integers in all"),
     ):
         if need > limit:
-            raise TooLarge(
-                f"Counting {model!r} exactly needs about {need:,.0f} {what}, and the limit is {limit:,}. "
-                "Use js.exact.log_z or size_distribution, which work in floating point."
-            )
+            return f"about {need:,.0f} {what}, and the limit is {limit:,}"
+    return None

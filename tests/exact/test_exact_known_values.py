@@ -68,6 +68,14 @@ def test_paths_have_binomial_polynomials():
     np.testing.assert_allclose(law[: len(by_size)], [each / sum(by_size) for each in by_size], rtol=0, atol=1e-12)
 
 
+@pytest.mark.parametrize("build", [js.HardCore, js.Matchings])
+def test_residues_give_what_long_integers_do(build, monkeypatch):
+    wide, small = build(js.grid(6, 100)), build(js.grid(6))
+    expected = js.exact.count(wide), js.exact.polynomial(small)
+    monkeypatch.setattr(js.exact.integers, "MAX_INTEGER_BYTES", 0)
+    assert (js.exact.count(wide), js.exact.polynomial(small)) == expected
+
+
 def test_complete_graphs_have_as_many_matchings_as_involutions():
     involutions = sum(math.comb(14, 2 * k) * math.prod(range(1, 2 * k, 2)) for k in range(8))
     assert js.exact.count(js.Matchings(nx.complete_graph(14))) == involutions
