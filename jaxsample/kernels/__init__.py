@@ -19,7 +19,7 @@ def finished(shape: Shape, problem: Problem, chains: Chains, time: Array) -> Arr
     return by_site(problem.tables, finalise(shape, problem, lower_bound(chains), time))[:, 0]
 
 
-def unsettled(problem: Problem, intervals: Chains) -> Array:
+def unsettled(shape: Shape, problem: Problem, intervals: Chains) -> Array:
     """Where the bounds differ: site × word, padded like the rows."""
     bounds = by_site(problem.tables, intervals)
     return bounds[:, 0] ^ bounds[:, 1]

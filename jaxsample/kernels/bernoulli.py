@@ -1,6 +1,6 @@
 """Spins from odds. A larger odds never turns a 1 into a 0 under the same random bits: intervals rely on that."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import NamedTuple
 
 import jax.numpy as jnp
@@ -13,22 +13,24 @@ from jaxsample.kernels.threefry import lane_word, threefry
 
 # A chain's uniform has PLANES bits from as many words, and 32 more from `lane_word` if those tie with the threshold.
 PLANES = 10
-UNROLLED_TIES = 3
+UNROLLED_TIES = 4
 _ALL = np.uint32(0xFFFFFFFF)
 _ESCAPE = np.uint32(0x9D2C5681)
+_ATTEMPTS = np.array([_ALL, *(2**UNROLLED_TIES - 1 << low for low in range(0, 32, UNROLLED_TIES))], np.uint32)
 
 
 class Stream(NamedTuple):
     """Names the random words of some sites and chains at one time."""
 
-    key: Sequence[Array]
-    site: Array
+    names: Array  # row × (two key words, a tag, the site's number)
+    purpose: Array
     word: Array
     time: Array
 
     def words(self, count: int) -> list[Array]:
-        calls = [threefry(self.key, (self.site, self.word, self.time, np.uint32(i))) for i in range(-(-count // 4))]
-        return [word for call in calls for word in call][:count]
+        high, low, tag, site = (self.names[:, column, None, None] for column in range(4))
+        counters = [(site, self.word, self.time, np.uint32(call)) for call in range(-(-count // 4))]
+        return [word for counter in counters for word in threefry((high, low, self.purpose, tag), counter)][:count]
 
 
 def thresholds(odds: Array, logarithmic: bool) -> tuple[Array, Array]:
@@ -42,45 +44,54 @@ def thresholds(odds: Array, logarithmic: bool) -> tuple[Array, Array]:
     return (top.astype(np.uint32) ^ complement) % 2**PLANES, ((scaled - top) * 2.0**32).astype(np.uint32) ^ complement
 
 
-def packed_draw(stream: Stream, top: Array, rest: Array, count: Callable[[], list[Array]] = list) -> Array:
+class Count(NamedTuple):
+    """Picks each chain's threshold: `planes(*inputs)` gives the bit planes of its index, row × bound × word."""
+
+    planes: Callable[..., list[Array]] = list
+    inputs: tuple[Array, ...] = ()
+    bounds: int = 1
+
+
+_ONE_THRESHOLD = Count()
+
+
+def packed_draw(stream: Stream, top: Array, rest: Array, count: Count = _ONE_THRESHOLD) -> Array:
     """A word of independent bits for each row, each 1 if its chain's uniform is below its threshold.
 
-    `top` and `rest` are row × entry. `count()` gives the bit planes of each chain's entry, if there are several.
+    `top` and `rest` are index × row, as `thresholds` gives them.
     """
-    plane_masks = -(top[:, :, None] >> np.arange(PLANES - 1, -1, -1, dtype=np.uint32) & 1)
-    plane_masks, rest, stream = lax.optimization_barrier((plane_masks, rest, stream))
-    entries = range(top.shape[1])
+    masks = -(top >> np.arange(PLANES - 1, -1, -1, dtype=np.uint32)[:, None, None] & 1)
 
-    def compare() -> tuple[tuple[Array, Array], Callable[[tuple[Array, Array]], tuple[Array, Array]]]:
-        *uniform, first, second = stream.words(PLANES + 2)
-        planes = count()
-        below, tied = np.uint32(0), _ALL
-        for place, word in enumerate(uniform):
-            threshold = look_up(planes, [plane_masks[:, entry, place, None, None] for entry in entries])
-            below, tied = below | (tied & threshold & ~word), tied & ~(threshold ^ word)
+    # XLA would compute everything twice for a second output. So a word with ties left, one in 5 · 10^9, is marked by
+    # a value, and its tile is drawn again a few lanes at a time. A word with that value by chance only costs time.
+    def attempt(carry: tuple[Array, Array]) -> tuple[Array, Array]:
+        index, drawn = carry
+        lanes = jnp.asarray(_ATTEMPTS)[index]
+        # Tied to the loop like this, no part can be hoisted out of it, and so out of the one fused kernel.
+        lanes, *inputs, counted = lax.optimization_barrier((lanes, stream, masks, rest, count.inputs))
+        drawn = lax.optimization_barrier(drawn & ~lanes | _compare(lanes, *inputs, count.planes(*counted)))
+        return jnp.where((index > 0) | (drawn == _ESCAPE).any(), index + 1, len(_ATTEMPTS)), drawn
 
-        def settle_one(state: tuple[Array, Array]) -> tuple[Array, Array]:
-            below, tied = state
-            lane = tied & -tied
-            choices = [rest[:, entry, None, None] for entry in entries]
-            threshold = look_up([plane & lane != 0 for plane in planes], choices, jnp.where)
-            # Capping the uniform makes the largest threshold mean "always".
-            wins = jnp.minimum(lane_word(first, second, lane), _ALL - 1) < threshold
-            return below | jnp.where(wins, lane, 0), tied ^ lane
+    nothing = jnp.zeros((top.shape[1], count.bounds, len(stream.word)), np.uint32)
+    return lax.while_loop(lambda carry: carry[0] < len(_ATTEMPTS), attempt, (np.uint32(0), nothing))[1]
 
-        return (below, tied), settle_one
 
-    def settle_all() -> Array:
-        state, settle_one = compare()
-        return lax.while_loop(lambda state: state[1].any(), settle_one, state)[0]
-
-    state, settle_one = compare()
+def _compare(lanes: Array, stream: Stream, masks: Array, rest: Array, planes: list[Array]) -> Array:
+    """The bits of these lanes, or _ESCAPE if too many of them tie."""
+    *uniform, first, second = stream.words(PLANES + 2)
+    entries = range(len(rest))
+    below, tied = np.uint32(0), lanes
+    for place, word in enumerate(uniform):
+        threshold = look_up(planes, [masks[place, entry, :, None, None] for entry in entries])
+        below, tied = below | (tied & threshold & ~word), tied & ~(threshold ^ word)
+    choices = [rest[entry, :, None, None] for entry in entries]
     for _ in range(UNROLLED_TIES):
-        state = settle_one(state)
-    # XLA would compute everything twice for a second output. So a word with ties left, one in 3 · 10^7, is marked
-    # by a value, and its tile is done again in full. A word that has this value by chance only costs that time.
-    drawn = lax.optimization_barrier(jnp.where(state[1] == 0, state[0], _ESCAPE))
-    return lax.cond((drawn == _ESCAPE).any(), settle_all, lambda: drawn)
+        lane = tied & -tied
+        threshold = look_up([plane & lane != 0 for plane in planes], choices, jnp.where)
+        # Capping the uniform makes the largest threshold mean "always".
+        wins = jnp.minimum(lane_word(first, second, lane), _ALL - 1) < threshold
+        below, tied = below | jnp.where(wins, lane, 0), tied ^ lane
+    return jnp.where(tied == 0, below, _ESCAPE)
 
 
 class Uniform(NamedTuple):

@@ -1,7 +1,5 @@
 """One site a step, chosen independently in every chain: the paper's Figure 1, and the lecture's Metropolis chain."""
 
-import math
-
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -24,22 +22,21 @@ def steps(shape: Shape, problem: Problem, chains: Chains, time: Array, count: Ar
 
     A row of a tile is one chain of one model, so the tree programs see one lane.
     """
-    tables, recursion = problem.tables, shape.recursion
+    tables, recursion, bounds = problem.tables, shape.recursion, chains.spins.shape[1]
     slot, word, lane = (axis.ravel() for axis in jnp.indices((shape.height, shape.words, LANES), np.int32))
     chain_number = take(problem.word_numbers, word) * LANES + lane.astype(np.uint32)
     shift = lane.astype(np.uint32)[:, None]
 
-    def cells(array: Array, rows: Array) -> Array:
-        depth = math.prod(array.shape[1:-1])
-        return (rows[:, None] * depth + np.arange(depth, dtype=np.int32)) * shape.words + word[:, None]
+    def cells(rows: Array) -> Array:
+        return (rows[:, None] * bounds + np.arange(bounds, dtype=np.int32)) * shape.words + word[:, None]
 
     def read(array: Array, rows: Array) -> Array:
-        return (take(array.ravel(), cells(array, rows)) >> shift & 1).reshape(len(rows), *array.shape[1:-1], 1)
+        return (take(array.ravel(), cells(rows)) >> shift & 1)[:, :, None]
 
     def change(array: Array, rows: Array, difference: Array) -> Array:
         # Chains share words but not bits, so adding their differences touches each one's own bit alone.
-        moved = difference.reshape(len(rows), -1) << shift
-        return array.ravel().at[cells(array, rows)].add(moved, mode="promise_in_bounds").reshape(array.shape)
+        moved = difference[:, :, 0] << shift
+        return array.ravel().at[cells(rows)].add(moved, mode="promise_in_bounds").reshape(array.shape)
 
     def some_models(tile: Array, chains: Chains) -> Chains:
         model = tile * shape.height + slot
@@ -64,14 +61,16 @@ def steps(shape: Shape, problem: Problem, chains: Chains, time: Array, count: Ar
             else:
                 ones = uniform.heat_bath(odds[..., 0], recursion.logarithmic)
             new = (ones & (choices > 0)[:, None, None]).astype(np.uint32)
-            if covers is not None:
-                before = [read(covers, site.end_a), read(covers, site.end_b)]
+            if covers:
+                ends = (site.end_a, site.end_b)
+                before = [[read(plane, end) for plane in covers] for end in ends]
                 new, after = settle_edge(old, new, before)
-                new, *differences = lax.optimization_barrier((new, after[0] - before[0], after[1] - before[1]))
-                covers = change(change(covers, site.end_a, differences[0]), site.end_b, differences[1])
+                new, differences = lax.optimization_barrier((new, jax.tree.map(jnp.subtract, after, before)))
+                for end, planes in zip(ends, differences, strict=True):
+                    covers = [change(plane, end, moved) for plane, moved in zip(covers, planes, strict=True)]
             return Chains(change(spins, rows, lax.optimization_barrier(new - old)), covers), stack
 
-        stack = jnp.zeros((shape.slots * len(slot), chains.spins.shape[1], 1, 1), np.float32)
+        stack = jnp.zeros((shape.slots * len(slot), bounds, 1, 1), np.float32)
         return lax.fori_loop(0, count, step, (chains, stack))[0]
 
     return lax.fori_loop(0, (tables.chain_classes + shape.height - 1) // shape.height, some_models, chains)

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import jax.numpy as jnp
 import numpy as np
+from jax import lax
 
 from jaxsample.arrays import Array
 from jaxsample.kernels.bits import add_bit, any_of
@@ -28,7 +29,7 @@ class Chains(NamedTuple):
     """One bit a chain, in one bound, or in a lower and an upper one. Summed-out rows are 0 until finalisation."""
 
     spins: Array  # row × bound × word
-    covers: Array | None  # for matchings, the number of edges at each vertex: row × plane × bound × word
+    covers: list[Array]  # for matchings, the bit planes of the number of edges at each vertex, each like `spins`
 
 
 def take(array: Array, index: Array) -> Array:
@@ -45,16 +46,14 @@ def sites_at(problem: Problem, rows: Array) -> Site:
 
 def leaf_reader(chains: Chains, read: Callable[[Array, Array], Array] = take) -> Callable[[Array], Array]:
     """Reads the words of leaves: spins, or for matchings whether vertices are covered."""
-    if chains.covers is None:
-        return lambda rows: read(chains.spins, rows)
-    return lambda rows: any_of(jnp.unstack(read(chains.covers, rows), axis=1))
+    return lambda rows: any_of([read(plane, rows) for plane in chains.covers or [chains.spins]])
 
 
-def settle_edge(old: Array, wanted: Array, covers: list[Array]) -> tuple[Array, list[Array]]:
+def settle_edge(old: Array, wanted: Array, counts: list[list[Array]]) -> tuple[Array, list[list[Array]]]:
     """An edge is on where it is `wanted` and no other edge covers an end. Returns it, and both ends' new counts."""
-    others = [add_bit(jnp.unstack(count, axis=1), old, subtract=True) for count in covers]
-    new = wanted & ~swap(any_of(others[0] + others[1]))
-    return new, [jnp.stack(add_bit(planes, new), axis=1) for planes in others]
+    others = [add_bit(planes, old, subtract=True) for planes in counts]
+    new = lax.optimization_barrier(wanted & ~swap(any_of(others[0] + others[1])))
+    return new, [add_bit(planes, new) for planes in others]
 
 
 def _chain_rows(tables: Tables) -> Array:
@@ -73,10 +72,10 @@ def start(shape: Shape, tables: Tables, words: Array | None = None) -> Chains:
     spins = jnp.zeros((len(tables.sites), 1, shape.words), np.uint32)
     if words is not None:
         spins = jnp.where(_chain_rows(tables)[:, None, None], put(spins, tables.site_rows, words[:, None]), 0)
-    covers = None
+    covers = []
     if shape.recursion.edge_sites:  # the edges of a matching share no vertex, so adding words carries nothing
-        covers = jnp.zeros((shape.cover_rows, 1, 1, shape.words), np.uint32)
-        covers = covers if words is None else _vertex_totals(shape, tables, spins[:, None])
+        empty = jnp.zeros((shape.cover_rows, 1, shape.words), np.uint32)
+        covers = [empty if words is None else _vertex_totals(shape, tables, spins)]
     return Chains(spins.at[ONE_ROW].set(ALL), covers)
 
 
@@ -86,14 +85,14 @@ def start_intervals(shape: Shape, tables: Tables) -> Chains:
     upper_only = np.array([[0], [ALL]], np.uint32).repeat(shape.words, axis=1)
     spins = (in_chain[:, None, None] * upper_only).at[ONE_ROW].set(ALL)
     if not shape.recursion.edge_sites:
-        return Chains(spins, None)
-    planes = _vertex_totals(shape, tables, in_chain)[:, None] >> np.arange(shape.cover_planes, dtype=np.uint32) & 1
-    return Chains(spins, planes[:, :, None, None] * upper_only)
+        return Chains(spins, [])
+    counts = _vertex_totals(shape, tables, in_chain)[:, None, None]
+    return Chains(spins, [(counts >> place & 1) * upper_only for place in range(shape.cover_planes)])
 
 
 def lower_bound(chains: Chains) -> Chains:
     """The lower bound as a chain. It is a valid state, as it lies below one."""
-    return Chains(chains.spins[:, :1], None if chains.covers is None else chains.covers[:, :1, :1])
+    return Chains(chains.spins[:, :1], [plane[:, :1] for plane in chains.covers[:1]])
 
 
 def by_site(tables: Tables, chains: Chains) -> Array:

@@ -8,8 +8,8 @@ import numpy as np
 from jax import lax
 
 from jaxsample.arrays import Array
-from jaxsample.kernels.bernoulli import Stream, lane_uniforms, packed_draw, thresholds
-from jaxsample.kernels.bits import any_of, count_planes
+from jaxsample.kernels.bernoulli import Count, Stream, lane_uniforms, packed_draw, thresholds
+from jaxsample.kernels.bits import any_of, blend, count_planes
 from jaxsample.kernels.state import (
     CLASS_ORDER,
     FINALISATION,
@@ -99,16 +99,19 @@ def _tiles(
         inside = (rows >= wanted_top) & (rows < end)
         rows = jnp.where(inside, rows, ZERO_ROW)
         site = sites_at(problem, rows)
-        high, low, tag = (word[:, None, None] for word in jnp.unstack(take(problem.keys, site.model), axis=1))
-        key = (high, low, purpose, tag if purpose == FINALISATION else np.uint32(0))
-        stream = Stream(key, site.number.astype(np.uint32)[:, None, None], problem.word_numbers, time)
+        keys = take(problem.keys, site.model) & np.array([ALL, ALL, ALL * (purpose == FINALISATION)], np.uint32)
+        names = jnp.concatenate([keys, site.number.astype(np.uint32)[:, None]], axis=1)
+        stream = Stream(lax.optimization_barrier(names), purpose, problem.word_numbers, time)
         new, stack = draw(problem, carry, rows, site, stream)
 
         old = lax.dynamic_slice_in_dim(spins, top, height, allow_negative_indices=False)
-        if covers is not None:
-            new, counts = settle_edge(old, new, [take(covers, site.end_a), take(covers, site.end_b)])
-            new, counts = lax.optimization_barrier((new, counts))
-            covers = put(put(covers, site.end_a, counts[0]), site.end_b, counts[1])
+        if covers:
+            ends = (site.end_a, site.end_b)
+            old, counts = lax.optimization_barrier(old), [[take(plane, end) for plane in covers] for end in ends]
+            new, counts = lax.optimization_barrier(settle_edge(old, new, counts))
+            covers = [put(put(plane, ends[0], a), ends[1], b) for plane, a, b in zip(covers, *counts, strict=True)]
+            # This row is all 0. Reading it orders the writes, where jax 0.10 would else copy the whole state.
+            new |= any_of([plane[ZERO_ROW] for plane in covers])
         new = lax.optimization_barrier(jnp.where(inside[:, None, None], new, old))
         return Chains(lax.dynamic_update_slice_in_dim(spins, new, top, 0, allow_negative_indices=False), covers), stack
 
@@ -117,7 +120,7 @@ def _tiles(
 
 def _proposals(problem: Problem, rows: Array, stream: Stream) -> Array:
     """Bits that are 1 with probability fugacity / (1 + fugacity)."""
-    return packed_draw(stream, *thresholds(take(problem.weights.sites, rows)[:, None], logarithmic=False))
+    return packed_draw(stream, *thresholds(take(problem.weights.sites, rows)[None], logarithmic=False))
 
 
 def _draw_edges(problem: Problem, carry: Carry, rows: Array, site: Site, stream: Stream) -> tuple[Array, Array]:
@@ -129,14 +132,14 @@ def _draw_unless_blocked(
 ) -> tuple[Array, Array]:
     chains, stack = carry
 
-    def add(blocked: Array, leaves: list[tuple[Array, Array]]) -> Array:
-        return any_of([blocked, *(take(chains.spins, row) for row, _ in leaves)])
+    def add(blocked: Array, leaves: Array, _: Array) -> Array:
+        return any_of([blocked, *(take(chains.spins, column) for column in jnp.unstack(leaves, axis=1))])
 
     blocked = jnp.zeros((len(rows), *chains.spins.shape[1:]), np.uint32)
     if kind == WIDE:
         blocked = fold_leaves(problem, site, add, blocked, WIDTHS[WIDE] // LEAF_GROUP)
     else:
-        blocked = add(blocked, leaves_at(problem, site, 0, WIDTHS[kind] // LEAF_GROUP))
+        blocked = add(blocked, *leaves_at(problem, site, 0, WIDTHS[kind] // LEAF_GROUP))
     return _proposals(problem, rows, stream) & ~swap(blocked), stack
 
 
@@ -145,16 +148,16 @@ def _draw_by_count(
 ) -> tuple[Array, Array]:
     """Ising with one |J| at each site: the number of neighbours that pull upwards picks the threshold."""
     chains, stack = carry
-    leaves = leaves_at(problem, site, 0, WIDTHS[kind] // LEAF_GROUP)
-    balance = 2 * np.arange(WIDTHS[kind] + 1, dtype=np.int32) - site.leaf_count[:, None]
-    log_odds = jnp.abs(leaves[0][1][:, 0]) * balance.astype(np.float32) + take(problem.weights.sites, rows)[:, None]
-    leaves = lax.optimization_barrier([(row, jnp.where(weight < 0, ALL, 0)) for row, weight in leaves])
+    leaves, weights = leaves_at(problem, site, 0, WIDTHS[kind] // LEAF_GROUP)
+    balance = 2 * np.arange(WIDTHS[kind] + 1, dtype=np.int32)[:, None] - site.leaf_count
+    log_odds = jnp.abs(weights[:, 0]) * balance.astype(np.float32) + take(problem.weights.sites, rows)
 
-    def pulling_up() -> list[Array]:
-        gathered = [(take(chains.spins, row), opposed) for row, opposed in leaves]
-        return count_planes([(words & ~opposed) | (~swap(words) & opposed) for words, opposed in gathered])
+    def pulling_up(spins: Array, leaves: Array, opposed: Array) -> list[Array]:
+        gathered = [(take(spins, leaves[:, leaf]), opposed[:, leaf, None, None]) for leaf in range(WIDTHS[kind])]
+        return count_planes([blend(flip, swap(words), words) ^ flip for words, flip in gathered])
 
-    return packed_draw(stream, *thresholds(log_odds, logarithmic=True), pulling_up), stack
+    count = Count(pulling_up, (chains.spins, leaves, jnp.where(weights < 0, ALL, 0)), chains.spins.shape[1])
+    return packed_draw(stream, *thresholds(log_odds, logarithmic=True), count), stack
 
 
 def _draw_by_tree(

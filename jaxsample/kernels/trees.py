@@ -23,21 +23,19 @@ class View(NamedTuple):
         return words[:, :, None] & self.lane_bits != 0
 
 
-def leaves_at(problem: Problem, owner: Site | Node, first: Array, groups: int) -> list[tuple[Array, Array]]:
-    """The (row, weight) of each leaf in `groups` groups from `first` on, with padding where an owner has fewer."""
-    leaves = []
-    for group in range(groups):
-        index = jnp.where((first + group) * LEAF_GROUP < owner.leaf_count, owner.leaf_start + first + group, 0)
-        rows, weights = take(problem.tables.leaves, index), take(problem.weights.leaves, index)
-        leaves += [(rows[:, leaf], weights[:, leaf, None, None]) for leaf in range(LEAF_GROUP)]
-    return leaves
+def leaves_at(problem: Problem, owner: Site | Node, first: Array, groups: int) -> tuple[Array, Array]:
+    """The rows and weights (owner × leaf) of `groups` groups from `first` on, padded where an owner has fewer."""
+    group = first + np.arange(groups, dtype=np.int32)
+    index = jnp.where(group * LEAF_GROUP < owner.leaf_count[:, None], owner.leaf_start[:, None] + group, 0).ravel()
+    rows, weights = take(problem.tables.leaves, index), take(problem.weights.leaves, index)
+    return rows.reshape(-1, groups * LEAF_GROUP), weights.reshape(-1, groups * LEAF_GROUP)
 
 
 def fold_leaves(problem: Problem, owner: Site | Node, add: Callable[..., Array], total: Array, stride: int) -> Array:
-    """`total = add(total, leaves)` over all the leaves of a tile, `stride` groups at a time."""
+    """`total = add(total, rows, weights)` over all the leaves of a tile, `stride` groups at a time."""
 
     def fold(step: Array, total: Array) -> Array:
-        return add(total, leaves_at(problem, owner, step * stride, stride))
+        return add(total, *leaves_at(problem, owner, step * stride, stride))
 
     steps = -(-owner.leaf_count.max() // (stride * LEAF_GROUP))
     return lax.fori_loop(1, steps, fold, fold(0, total))
@@ -56,12 +54,12 @@ def tree_odds(
     def waiting(stack: Array, slot: Array, absent: float) -> Array:
         return jnp.where(_spread(slot == NO_SLOT), absent, take(stack, place(slot)))
 
-    def add_leaves(total: Array, leaves: list[tuple[Array, Array]]) -> Array:
+    def add_leaves(total: Array, leaves: Array, weights: Array) -> Array:
         # Without the barrier each gather would be repeated for all 32 lanes.
-        gathered = [view.read(row) for row, _ in leaves]
+        gathered = [view.read(leaves[:, leaf]) for leaf in range(LEAF_GROUP)]
         gathered = gathered if recursion.packed_leaves else lax.optimization_barrier(gathered)
-        for leaf, (_, weight) in zip(gathered, leaves, strict=True):
-            total = recursion.add_leaf(total, leaf, weight, view.unpack)
+        for leaf, leaf_words in enumerate(gathered):
+            total = recursion.add_leaf(total, leaf_words, weights[:, leaf, None, None], view.unpack)
         return total
 
     def value(owner: Site | Node, own: Array, stack: Array) -> Array:

@@ -7,6 +7,7 @@ from jaxsample.plan.split import OUTSIDE, Split
 from jaxsample.plan.union import Union
 
 _PALETTE_GROWTH = 1.12
+_FIRST_FIT_ROUNDS = 14
 
 
 def colour_classes(union: Union, split: Split) -> np.ndarray:
@@ -30,30 +31,37 @@ def colour_classes(union: Union, split: Split) -> np.ndarray:
     clique = np.where(touches, union.n + split.component[vertex], vertex)
     memberships = np.sort(clique * len(in_chain) + member)
     clique, member = np.divmod(memberships[run_starts(memberships)], max(len(in_chain), 1))
-    pairs = np.sort(pairs[:, near_component[pairs[0]] == near_component[pairs[1]]], axis=0)
-    return 2 * _colour(union.site_number, pairs[0], pairs[1], clique, member) + near_component
+    first, second = pairs[:, near_component[pairs[0]] == near_component[pairs[1]]]
+    return 2 * _colour(union.site_number, first, second, clique, member) + near_component
 
 
 def _colour(
     number: np.ndarray, first: np.ndarray, second: np.ndarray, clique: np.ndarray, member: np.ndarray
 ) -> np.ndarray:
-    """Each site tries hashed colours from a slowly growing palette, and keeps the first that no rival holds.
+    """Each site tries one colour a round, and keeps the first that no rival holds.
 
-    The rounds grow with the logarithm of the degree, so a hub or a dense core does not slow it.
+    A site in no clique begins with the lowest that its rivals have left, which needs few colours. The others, and the
+    dense core that this leaves, try hashed colours from a growing palette: that takes few rounds at any degree.
     """
     sites = len(number)
     clique_size = np.bincount(clique)[clique]
     paired = np.bincount(first, minlength=sites) + np.bincount(second, minlength=sites)
     widest = 2 * (paired + np.bincount(member, clique_size - 1, sites)) + 1
-    palette = np.maximum(group_max(member, clique_size, sites), np.minimum(paired + 1, 3))
-    colour = np.zeros(sites, np.int64)
+    largest_clique = group_max(member, clique_size, sites)
+    palette = np.maximum(largest_clique, np.minimum(paired + 1, 3))
+    precedence = scramble(number)
+    first, second = np.where(precedence[first] <= precedence[second], (first, second), (second, first))
+    colour, taken = np.zeros(sites, np.int64), np.zeros(sites, np.int64)
     trying = np.ones(sites, bool)
     attempt = 0
     while len(active := np.flatnonzero(trying)):
         choices = np.minimum(palette[active] * _PALETTE_GROWTH ** min(attempt, 300), widest[active]).astype(np.int64)
         colour[active] = scramble(number[active], attempt) % choices
+        if attempt < _FIRST_FIT_ROUNDS:
+            loose = active[largest_clique[active] == 0]
+            colour[loose] = np.bitwise_count(taken[loose] & ~(taken[loose] + 1))
         lost = np.zeros(sites, bool)
-        # A settled site keeps its colour; of two that try the same one, the earlier does.
+        # A settled site keeps its colour; of two that try the same one, the one that precedes does.
         tied = np.flatnonzero(colour[first] == colour[second])
         lost[np.where(trying[second[tied]], second[tied], first[tied])] = True
         slot = clique * (colour.max() + 1) + colour[member]
@@ -61,6 +69,10 @@ def _colour(
         lost[member[order[~run_starts(slot[order])]]] = True
 
         trying = lost
+        if attempt < _FIRST_FIT_ROUNDS:
+            for site, rival in ((first, second), (second, first)):
+                told = np.flatnonzero(trying[site] & ~trying[rival])
+                np.bitwise_or.at(taken, site[told], 1 << np.minimum(colour[rival[told]], 62))
         open_pairs = np.flatnonzero(trying[first] | trying[second])
         first, second = first[open_pairs], second[open_pairs]
         clique = np.cumsum(run_starts(clique)) - 1

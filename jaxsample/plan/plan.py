@@ -103,7 +103,7 @@ def make_plan(
         cover_rows=capacity(FIRST_ROW + union.n, min(row_count, _SMALL_TABLE)) if union.edge_sites else 0,
         max_cover=int(np.bincount(chain_edges.ravel()).max(initial=0)),
         slots=capacity(int(programs.out.max(initial=0)) + 1, 24),
-        typical_run=rows.typical_run,
+        typical_run=max(rows.typical_run, least_rows / 64),
         typical_tree_run=rows.typical_tree_run,
         work=len(rows.order)
         + 8 * (np.diff(rows.classes)[:, -1].sum() + len(programs.instructions))

@@ -22,7 +22,7 @@ class Appetite(NamedTuple):
 
 
 # Small tiles stay in a CPU's cache. A GPU wants few launches.
-CPU = Appetite(3 << 13, 64, 1 << 10, 1 << 7, 8, 2e9)
+CPU = Appetite(3 << 13, 64, 1 << 12, 1 << 9, 8, 2e9)
 ACCELERATOR = Appetite(3 << 19, 1024, 1 << 22, 1 << 17, 1 << 13, 2e11)
 
 _VECTOR_WORDS = 16
@@ -54,7 +54,7 @@ def shape_for(plan: Plan, dynamics: str, words: int, appetite: Appetite, bounds:
     else:
         height = min(max(appetite.single_site_words // words, 1), power_of_two(len(plan.thresholds)))
     # Most classes of tree sites are short, unless every site has couplings of its own.
-    tree_rows = max(rows // 2048, _power_of_four_below(max(plan.typical_tree_run / 16, 2)))
+    tree_rows = max(rows // 3072, _power_of_four_below(max(plan.typical_tree_run / 16, 2)))
     tree_height = max(min(appetite.tree_tile_words // words, max(tree_rows, 64 // words, 2), rows // 4), 1)
     planes = _cover_planes(plan, bounds)
     return Shape(plan.recursion, dynamics, words, height, tree_height, plan.slots, plan.cover_rows, planes)
@@ -79,10 +79,8 @@ def block_width(plan: Plan, words: int, workers: int, appetite: Appetite, memory
             f"32 chains of {plan.site_start[-1]:,} sites need {(table_bytes(plan) + per_word) / 1e6:,.1f} MB on the "
             f"device, and it offers {memory / 1e6:,.1f} MB. Use a device with more free memory, or a smaller graph."
         )
-    if not plan.sweeps:
-        suits = appetite.single_site_words
-    else:  # a tiny graph has few rows to a tile, and makes up for it with long ones
-        suits = appetite.block_words * (4 if rows < 200 else 1)
+    # A tiny graph has few rows to a tile, and makes up for it with long ones.
+    suits = appetite.block_words * (4 if rows < 200 else 1) if plan.sweeps else appetite.single_site_words
     widest = min(suits, 1 << int(math.log2(fits)))
     blocks = workers * math.ceil(words / widest / workers)
     width = math.ceil(words / blocks)

@@ -1,6 +1,5 @@
 """The workers: a host thread for each accelerator, or for each core. JAX's configuration is never touched."""
 
-import functools
 import os
 import queue
 import threading
@@ -17,8 +16,11 @@ Job = TypeVar("Job")
 Result = TypeVar("Result")
 
 # Full-width vectors are worth half as much again, and XLA's own threads only get in the way of ours.
-_CPU_OPTIONS = {"xla_cpu_prefer_vector_width": 512, "xla_disable_hlo_passes": "cpu-parallel-task-assigner"}
-_CPU_BLOCK_BYTES = 1 << 29
+_CPU_OPTIONS: dict[str, Any] = {"xla_cpu_prefer_vector_width": 512, "xla_disable_hlo_passes": "cpu-parallel-task-assigner"}
+if jax.__version_info__ < (0, 11):
+    # It drops optimisation barriers before it fuses, and aborts on one that is kept inside a hoisted loop.
+    _CPU_OPTIONS["xla_disable_hlo_passes"] += ",cse_barrier_expander,small-while-loop-hoisting"
+_CPU_BLOCK_BYTES = 700_000_000
 
 
 class Cancelled(Exception):
@@ -34,11 +36,41 @@ def host_memory() -> int:
     return os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") if hasattr(os, "sysconf") else 2**62
 
 
-@functools.cache
-def compiled(function: Callable[..., Any], platform: str, static: int = 1, donate: tuple[int, ...] = ()) -> Any:
-    """`function` under jit, tuned for the platform, with its first `static` arguments static."""
-    options = _CPU_OPTIONS if platform == "cpu" else None
-    return jax.jit(function, static_argnums=range(static), donate_argnums=donate, compiler_options=options)
+class Compiled:
+    """A kernel under jit, tuned for a platform. Its first argument is static, and it is compiled by one thread only."""
+
+    def __init__(self, function: Callable[..., Any], platform: str, donate: tuple[int, ...]) -> None:
+        options = _CPU_OPTIONS if platform == "cpu" else None
+        self._jitted = jax.jit(function, static_argnums=0, donate_argnums=donate, compiler_options=options)
+        self._ready: dict[Any, Any] = {}
+        self._locks: dict[Any, threading.Lock] = {}
+
+    def prepare(self, device: Any, static: Any, *arguments: Any, wait: bool = True) -> Any:
+        """The executable for these arguments; or without `wait`, None while another thread is compiling it."""
+        arrays, structure = jax.tree.flatten(arguments)
+        signature = (device, static, structure, *((array.shape, array.dtype) for array in arrays))
+        if signature not in self._ready:
+            lock = self._locks.setdefault(signature, threading.Lock())
+            if not lock.acquire(blocking=wait):
+                return None
+            try:
+                if signature not in self._ready:
+                    self._ready[signature] = self._jitted.lower(static, *arguments).compile()
+            finally:
+                lock.release()
+        return self._ready[signature]
+
+    def __call__(self, device: Any, static: Any, *arguments: Any) -> Any:
+        return self.prepare(device, static, *arguments)(*arguments)
+
+
+_KERNELS: dict[Any, Compiled] = {}
+
+
+def compiled(function: Callable[..., Any], platform: str, donate: tuple[int, ...] = ()) -> Compiled:
+    """The one `Compiled` of a function, even if two threads ask at once."""
+    key = (function, platform)
+    return _KERNELS.get(key) or _KERNELS.setdefault(key, Compiled(function, platform, donate))
 
 
 class Workers:

@@ -24,7 +24,7 @@ def mixing_times(engine: Engine, limits: Mapping[int, int]) -> tuple[dict[int, i
     from jaxsample.sampling.mixing_checks import first_failure
 
     engine = engine.using(keys=[fold(key, _DIAGNOSIS_STREAM) for key in engine.keys])
-    pending = engine.positions
+    pending, models = engine.positions, engine.models
     ledger = Ledger(engine.models, PILOT_CHAINS, only=pending)
     engine.progress.begin("pilot: opposed starts")
     starts = {}
@@ -43,7 +43,7 @@ def mixing_times(engine: Engine, limits: Mapping[int, int]) -> tuple[dict[int, i
 
         def check(position: int, _: Any, earlier: np.ndarray = earlier) -> str | None:
             sites, start = ledger.sites_of(position), starts[position]
-            return first_failure(engine.models[position], start, earlier[sites], ledger.words[sites], len(start))
+            return first_failure(models[position], start, earlier[sites], ledger.words[sites], len(start))
 
         due = [position for position in pending if time >= first[position]]
         for position, reason in zip(due, engine.workers.map(check, due), strict=True):

@@ -26,6 +26,7 @@ from jaxsample.seeds import Key
 Result = TypeVar("Result")
 
 _SINGLE_SITE_COST = 500  # in packed updates
+_COMPILING = 5  # compiling another shape takes about as long as this many calls
 _WORTH_KEEPING = 0.8  # a plan is reused while this share of its sites is wanted
 
 
@@ -85,12 +86,15 @@ class Engine:
         workers: Workers | None = None,
         progress: Progress | None = None,
         group_rows: int | None = None,
+        usual_words: int | None = None,
     ) -> None:
         self.models, self.keys, self.dynamics, self.threshold = list(models), list(keys), dynamics, threshold
         self.workers, self.progress = workers or Workers(), progress or Progress()
         self.group_rows = group_rows or self.workers.appetite.group_rows
+        self._usual_words = usual_words
         self.progress.begin("planning")
         self.groups = self._plan(range(len(models)), 0)
+        self._all_groups = len(self.groups)
         self.thresholds: list[int | None] = [None] * len(models)
         self.summed_out = [np.zeros(0, bool)] * len(models)
         for group in self.groups:
@@ -161,19 +165,27 @@ class Engine:
             return 1
         return max(int((self.models[position].fixed == FREE).sum() - self.summed_out[position].sum()), 1)
 
-    def width(self, group: Group, words: int, bounds: int = 1) -> int:
-        """The words in a block, when each group runs `words` in all."""
+    def _width(self, group: Group, words: int, groups: int, bounds: int) -> int:
+        """The best number of words in a block, when each of so many groups runs `words` in all."""
         threads, plan = len(self.workers.devices), group.plan
-        sharing = 1 if len(self.groups) >= 4 * threads else threads // math.gcd(threads, len(self.groups))
+        sharing = 1 if groups >= 2 * threads else threads // math.gcd(threads, groups)
         memory = self.workers.memory(table_bytes(plan) + min(words, 16) * bytes_per_word(plan, bounds))
         return block_width(plan, words, sharing, self.workers.appetite, memory, bounds)
 
-    def jobs(self, group: Group, words: np.ndarray, bounds: int = 1, width: int | None = None) -> list[Job]:
-        width = width or self.width(group, max(len(words), 1), bounds)
-        return [Job(group, words[first : first + width], width, bounds) for first in range(0, len(words), width)]
+    def jobs(self, wanted: Iterable[tuple[Group, np.ndarray]], time: float, bounds: int = 1) -> list[Job]:
+        """Blocks for running some words of some groups for about so long. A short run borrows the main run's shape."""
+        jobs = []
+        for group, words in (part for part in wanted if len(part[1])):
+            best = self._width(group, len(words), len(self.groups), bounds)
+            usual = self._width(group, self._usual_words or len(words), self._all_groups, bounds)
+            waste = time * self.work(Job(group, words, abs(usual - best), bounds)) * len(self.groups)
+            width = usual if waste < _COMPILING * self.workers.appetite.call_work else best
+            jobs += [Job(group, words[first : first + width], width, bounds) for first in range(0, len(words), width)]
+        return jobs
 
-    def all_jobs(self, words: int, bounds: int = 1) -> list[Job]:
-        return [job for group in self.groups for job in self.jobs(group, np.arange(words), bounds)]
+    def every(self, words: int) -> list[tuple[Group, np.ndarray]]:
+        """The first `words` words of every group."""
+        return [(group, np.arange(words)) for group in self.groups]
 
     def work(self, job: Job) -> float:
         """About how many packed updates one unit of time costs."""
@@ -203,8 +215,8 @@ class Block:
         self._engine, self._work = engine, engine.work(job)
         self.time = 0
 
-    def _compiled(self, function: Callable[..., Any], **options: Any) -> Any:
-        return compiled(function, self.device.platform, **options)
+    def call(self, kernel: Callable[..., Any], *arguments: Any) -> Any:
+        return compiled(kernel, self.device.platform)(self.device, self.shape, *arguments)
 
     def start(self, words: np.ndarray | None = None, time: int = 0) -> None:
         """Put the chains at these states (site × word), or every free site at 0."""
@@ -212,15 +224,19 @@ class Block:
         if words is not None:
             block = np.zeros((len(self.group.plan.tables.sites), self.shape.words), np.uint32)
             block[: len(words), : len(self.words)] = words
-        self.chains, self.time = self._compiled(kernels.start)(self.shape, self.problem.tables, block), time
+        self.chains, self.time = self.call(kernels.start, self.problem.tables, block), time
 
     def start_intervals(self, time: int = 0) -> None:
-        self.chains, self.time = self._compiled(kernels.start_intervals)(self.shape, self.problem.tables), time
+        self.chains, self.time = self.call(kernels.start_intervals, self.problem.tables), time
 
     def advance_to(self, time: int, pause: Callable[[bool], None] | None = None) -> None:
         """Run on to `time` in short calls. Between them `pause` is told whether the run is being cancelled."""
         stride = max(int(self._engine.workers.appetite.call_work / self._work), 1)
-        advance = self._compiled(kernels.advance, donate=(2,))
+        advance = compiled(kernels.advance, self.device.platform, donate=(2,))
+        state = (self.device, self.shape, self.problem, self.chains, self._clock())
+        if self.time < time and not advance.prepare(*state, np.int32(0), wait=False):
+            compiled(kernels.finished, self.device.platform).prepare(*state)  # rather than stand idle
+        del state
         while self.time < time:
             cancelled = self._engine.workers.cancelled.is_set()
             if pause:
@@ -228,18 +244,18 @@ class Block:
             if cancelled:
                 raise Cancelled
             count = min(stride, time - self.time)
-            self.chains = advance(self.shape, self.problem, self.chains, self._clock(), np.int32(count))
+            self.chains = advance(self.device, self.shape, self.problem, self.chains, self._clock(), np.int32(count))
             self.chains.spins.block_until_ready()
             self.time += count
             self._engine.progress.add(count * self._work)
 
     def finished(self) -> np.ndarray:
         """The finalised states now, site × word. For intervals, those of the lower bounds."""
-        return self._fetch(self._compiled(kernels.finished)(self.shape, self.problem, self.chains, self._clock()))
+        return self._fetch(self.call(kernels.finished, self.problem, self.chains, self._clock()))
 
     def unsettled(self) -> np.ndarray:
         """Where the intervals are still open, site × word."""
-        return self._fetch(self._compiled(kernels.unsettled, static=0)(self.problem, self.chains))
+        return self._fetch(self.call(kernels.unsettled, self.problem, self.chains))
 
     def _clock(self) -> np.uint32:
         return np.uint32(self.time % 2**32)

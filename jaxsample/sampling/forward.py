@@ -49,7 +49,7 @@ def run_forward(engine: Engine, ledger: Ledger, until: int, stage: str = "sampli
     for group in engine.groups:  # even a run of length 0 finalises its start
         clock = clock_of(ledger, group)
         behind += words_by_value(group, clock, (clock < until) | ~ledger.committed(group.leader))
-    jobs = ledger.mine(engine.jobs, behind)
+    jobs = engine.jobs(ledger.mine(behind), until)
     left = [until - max(int(clock_of(ledger, job.group)[job.words[0]]), 0) for job in jobs]
     engine.progress.begin(stage, sum(engine.work(job) * length for job, length in zip(jobs, left, strict=True)))
     engine.run(task, jobs)

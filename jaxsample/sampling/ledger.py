@@ -15,7 +15,7 @@ from jaxsample.models import Model
 from jaxsample.results.packing import chain_mask, words_for
 from jaxsample.sampling.checkpoint import Checkpoint
 from jaxsample.sampling.devices import host_memory
-from jaxsample.sampling.engine import Block, Group, Job
+from jaxsample.sampling.engine import Block, Group
 
 UNSTARTED = -1
 
@@ -105,7 +105,7 @@ class Ledger:
 
     @contextmanager
     def commit(self, block: Block, words: np.ndarray, chosen: np.ndarray | None = None) -> Iterator[Any]:
-        """Store a block's states. Whatever else the body stores, at the model × word index it is given, goes with them."""
+        """Store a block's states, together with what the body stores at the model × word index it is given."""
         chosen = block.group.wanted if chosen is None else chosen
         index = np.ix_(block.group.positions[chosen], block.words)
         with self._lock:
@@ -131,16 +131,14 @@ class Ledger:
         if self.checkpoint:
             self.checkpoint.save(self._saved | self._arrays)
 
-    def mine(self, jobs_of: Any, wanted: Sequence[tuple[Group, np.ndarray]]) -> list[Job]:
-        """The jobs for this host's even share of some words of some groups."""
+    def mine(self, wanted: Sequence[tuple[Group, np.ndarray]]) -> Iterator[tuple[Group, np.ndarray]]:
+        """This host's even share of some words of some groups."""
         total = sum(len(words) for _, words in wanted)
         host = jax.process_index() if self.hosts > 1 else 0
         first, end = total * host // self.hosts, total * (host + 1) // self.hosts
-        jobs = []
         for group, words in wanted:
-            jobs += jobs_of(group, words[max(first, 0) : max(end, 0)])
+            yield group, words[max(first, 0) : max(end, 0)]
             first, end = first - len(words), end - len(words)
-        return jobs
 
     def share(self) -> None:
         """Bring every host up to the newest commit of each word."""

@@ -28,7 +28,6 @@ class Coupling:
         ledger = self.ledger
         unfinished = np.zeros(len(engine.models), bool)
         unfinished[engine.positions] = True
-        widths = {group.plan: engine.width(group, ledger.width, 2) for group in engine.groups}
         while unfinished.any():
             if back > MAX_TIME:
                 raise TooLarge(f"Intervals were still open {MAX_TIME:,} steps back, the limit: use dynamics='sweep'.")
@@ -36,8 +35,7 @@ class Coupling:
             wanted = [
                 (group, np.flatnonzero(due[group.positions[group.wanted]].any(axis=0))) for group in engine.groups
             ]
-            # Later rounds keep the first one's shape, which saves compiling another.
-            jobs = ledger.mine(lambda group, words, e=engine: e.jobs(group, words, 2, widths.get(group.plan)), wanted)
+            jobs = engine.jobs(ledger.mine(wanted), back, bounds=2)
             engine.progress.begin(f"coupling from time -{back:,}", back * sum(map(engine.work, jobs)))
             engine.run(partial(self._attempt, back, unfinished), jobs)
             ledger.share()

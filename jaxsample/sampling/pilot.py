@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -23,10 +24,9 @@ class Closing(NamedTuple):
     last: int
 
     def time_for(self, open_share: float) -> int:
-        """A time after which about this share is still open, as the tail is geometric. One of 2^(k/2), rounded up."""
+        """A time after which about this share is still open, as the tail is geometric."""
         decay = max(self.last - self.half, 0.15 * self.half) / math.log(LANES)
-        wanted = max(self.half + decay * math.log(0.5 / open_share), 1)
-        return math.ceil(2 ** (math.ceil(2 * math.log2(wanted)) / 2))
+        return math.ceil(max(self.half + decay * math.log(0.5 / open_share), 1))
 
 
 class Verdicts(NamedTuple):
@@ -34,23 +34,19 @@ class Verdicts(NamedTuple):
     slow: list[int]  # still making progress at their limit
 
 
-def closing_times(engine: Engine, limits: Mapping[int, int], words: int) -> Verdicts:
-    """Run each model's intervals until they close, stall or reach its limit. `words` picks a shape to share."""
+def closing_times(engine: Engine, limits: Mapping[int, int]) -> Verdicts:
+    """Run each model's intervals until they close, stall or reach its limit."""
     engine = engine.using(keys=[fold(key, _PILOT_STREAM) for key in engine.keys])
     engine.progress.begin("pilot: closing intervals")
     verdicts = Verdicts({}, [])
     while engine.groups:
-        jobs = [
-            job
-            for group in engine.groups
-            for job in engine.jobs(group, np.arange(1), 2, min(engine.width(group, words, 2), 16))
-        ]
-        undecided = engine.run(lambda block, engine=engine: _watch(engine, block, limits, verdicts), jobs)  # type: ignore[misc]
+        jobs = engine.jobs(engine.every(1), min(limits.values()) / 3, bounds=2)
+        undecided = engine.run(partial(_watch, engine, limits, verdicts), jobs)
         engine = engine.only(position for positions in undecided for position in positions)
     return verdicts
 
 
-def _watch(engine: Engine, block: Block, limits: Mapping[int, int], verdicts: Verdicts) -> list[int]:
+def _watch(engine: Engine, limits: Mapping[int, int], verdicts: Verdicts, block: Block) -> list[int]:
     """Decide a group's models. Returns a slow few undecided, to start again without the others' weight."""
     group, positions = block.group, block.group.positions.tolist()
     sites, watching = np.diff(group.plan.site_start) + 1, group.wanted.copy()

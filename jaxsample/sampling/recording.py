@@ -98,9 +98,8 @@ class Recorder:
         for start in np.unique(began):
             part = engine.only(np.flatnonzero(began == start))
             drawn = [(group, self.drawn[group.leader]) for group in part.groups]
-            jobs = ledger.mine(
-                part.jobs, [each for group, done in drawn for each in words_by_value(group, done, done < self.draws)]
-            )
+            due = [each for group, done in drawn for each in words_by_value(group, done, done < self.draws)]
+            jobs = part.jobs(ledger.mine(due), self.draws * self.thin)
             engine.progress.begin("recording draws", (self.draws - 1) * self.thin * sum(map(part.work, jobs)))
             part.run(partial(self._record, int(start)), jobs)
             ledger.share()

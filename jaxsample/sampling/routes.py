@@ -74,15 +74,22 @@ class Routes:
                 self.length[position] = min(limits[position], _QUICK_SWEEPS * engine.sweep_length(position))
 
     def _try_intervals(self, engine: Engine, limits: Mapping[int, int]) -> list[int]:
-        verdicts = closing_times(engine, limits, self.ledger.width)
+        verdicts = closing_times(engine, limits)
         open_share = max(self.allowed / 4, 0.1) / self.ledger.chains
-        for position, closing in verdicts.closed.items():
-            self.route[position], self.length[position] = COUPLING, closing.time_for(open_share)
+        for group in engine.groups:
+            closed = [position for position, _ in group.members() if position in verdicts.closed]
+            times = np.array([verdicts.closed[position].time_for(open_share) for position in closed])
+            # A few lengths, so that models run together. Perfect samples do not depend on theirs, and can share more.
+            times = np.ceil(2 ** (np.ceil(4 * np.log2(times)) / 4))
+            if closed and not self.allowed:
+                alike = times <= 3 * np.median(times)
+                times[alike] = times[alike].max()
+            self.route[closed], self.length[closed] = COUPLING, times
         return sorted(verdicts.slow)
 
     def _try_elimination(self, engine: Engine, positions: list[int], cheap: bool) -> None:
-        engine.progress.begin("looking for an elimination order")
         for position in positions:
+            engine.progress.begin("looking for an elimination order")
             model = engine.models[position]
             try:
                 exact.cost(model, **({"max_entries": 256 * model.n_sites + (1 << 20)} if cheap else {}))

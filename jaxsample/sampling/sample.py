@@ -113,7 +113,7 @@ def sample(
     ledger.share()
     with progress_from(progress) as tracker:
         group_rows = int(ledger.note("group_rows", np.array(workers.appetite.group_rows)))
-        engine = Engine(models.each, keys, dynamics, threshold, workers, tracker, group_rows)
+        engine = Engine(models.each, keys, dynamics, threshold, workers, tracker, group_rows, ledger.width)
         try:
             guarantees = routes.follow(engine) if routes else _run_fixed(engine, ledger, starts, length or 0)
             if recorder:
