@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     from jaxsample._public import *  # noqa: F403
 
 # Names load on first use, so that `jaxsample --help` does not wait for JAX.
-_SUBPACKAGES = ("exact",)
+_SUBPACKAGES = ("exact", "diagnostics", "theory")
 
 
 def __getattr__(name: str) -> Any:

@@ -16,7 +16,10 @@ Job = TypeVar("Job")
 Result = TypeVar("Result")
 
 # Full-width vectors are worth half as much again, and XLA's own threads only get in the way of ours.
-_CPU_OPTIONS: dict[str, Any] = {"xla_cpu_prefer_vector_width": 512, "xla_disable_hlo_passes": "cpu-parallel-task-assigner"}
+_CPU_OPTIONS: dict[str, Any] = {
+    "xla_cpu_prefer_vector_width": 512,
+    "xla_disable_hlo_passes": "cpu-parallel-task-assigner",
+}
 if jax.__version_info__ < (0, 11):
     # It drops optimisation barriers before it fuses, and aborts on one that is kept inside a hoisted loop.
     _CPU_OPTIONS["xla_disable_hlo_passes"] += ",cse_barrier_expander,small-while-loop-hoisting"
@@ -29,6 +32,12 @@ class Cancelled(Exception):
 
 def cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def describe_devices() -> str:
+    devices = jax.local_devices()
+    local = f"CPU, {cores()} cores" if devices[0].platform == "cpu" else f"{len(devices)} × {devices[0].device_kind}"
+    return local + (f", on each of {jax.process_count()} hosts" if jax.process_count() > 1 else "")
 
 
 def host_memory() -> int:

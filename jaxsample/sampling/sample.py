@@ -42,6 +42,8 @@ def sample(
     record: Any = None,
     checkpoint: str | os.PathLike[str] | None = None,
     checkpoint_every: float = 60.0,
+    out: str | os.PathLike[str] | None = None,
+    overwrite: bool = False,
     devices: Sequence[Any] | None = None,
     memory_limit: int | None = None,
     progress: bool | Report = False,

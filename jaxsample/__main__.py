@@ -1,0 +1,3 @@
+from jaxsample.cli import main
+
+main()

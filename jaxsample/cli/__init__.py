@@ -1,0 +1,31 @@
+"""The command line. Its modules import JAX only inside commands, so that `--help` is instant."""
+
+import signal
+import sys
+
+import typer
+
+from jaxsample.cli import exact, sample
+from jaxsample.errors import JaxSampleError, NotMixed, TooLarge
+
+BAD_INPUT, OUT_OF_REACH = 2, 3
+
+app = typer.Typer(
+    help="Sample independent sets, Ising spins and matchings on sparse graphs.",
+    epilog="Exit status: 0 done, 2 bad input, 3 not mixed or too large.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+for command in (sample.sample, exact.exact):
+    app.command(no_args_is_help=True)(command)
+
+
+def main() -> None:
+    # A scheduler's SIGTERM then ends a run as Ctrl-C does, with its checkpoint written.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        app(prog_name="jaxsample")
+    except (JaxSampleError, OSError) as error:
+        print(f"error: {error}", file=sys.stderr)
+        sys.exit(OUT_OF_REACH if isinstance(error, NotMixed | TooLarge) else BAD_INPUT)

@@ -1,0 +1,38 @@
+"""Results go to stdout, as text or as one JSON document. Everything else goes to stderr."""
+
+import dataclasses
+import json
+import math
+import sys
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+
+def tell(message: str) -> None:
+    print(message, file=sys.stderr)
+
+
+def plain(value: Any) -> Any:
+    """`value` as strict JSON can hold it: NaN is null, and infinities are the strings "inf" and "-inf"."""
+    if dataclasses.is_dataclass(value) and not isinstance(value, type):
+        value = {field.name: getattr(value, field.name) for field in dataclasses.fields(value) if field.repr}
+    if hasattr(value, "tolist"):
+        value = value.tolist()
+    if isinstance(value, Mapping):
+        return {str(key): plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple | range):
+        return [plain(item) for item in value]
+    if isinstance(value, float) and not math.isfinite(value):
+        return None if math.isnan(value) else str(value)
+    return value if value is None or isinstance(value, str | int | float) else str(value)
+
+
+def show(as_json: bool, document: Mapping[str, Any], lines: Iterable[str]) -> None:
+    print(json.dumps(plain(document)) if as_json else "\n".join(lines))
+
+
+def table(rows: Sequence[Sequence[Any]]) -> list[str]:
+    """Aligned columns of plain text."""
+    cells = [[str(cell) for cell in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    return ["  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip() for row in cells]

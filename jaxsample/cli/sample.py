@@ -1,0 +1,129 @@
+"""`jaxsample sample`."""
+
+import time
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from jaxsample.cli import options
+from jaxsample.cli.output import show, table
+from jaxsample.cli.runtime import start_jax
+from jaxsample.cli.source import Source, describe
+
+if TYPE_CHECKING:
+    from jaxsample.results import Samples
+
+_MOST_ROWS = 20
+
+
+@options.spread_first
+def sample(
+    source: Source,
+    chains: options.Chains = 1024,
+    seed: options.Seed = 0,
+    epsilon: Annotated[float | None, typer.Option(help="Demand a proven TV distance of at most this.")] = None,
+    sweeps: options.Sweeps = None,
+    steps: options.Steps = None,
+    dynamics: Annotated[str, typer.Option(help="sweep, random, metropolis or tempering.")] = "sweep",
+    degree_threshold: options.DegreeThreshold = "auto",
+    on_failure: Annotated[str, typer.Option(help="raise, or keep results that have no guarantee.")] = "raise",
+    max_sweeps: Annotated[int | None, typer.Option(help="How long the pilots may try.")] = None,
+    draws: Annotated[int | None, typer.Option(help="Record this many draws along each chain.")] = None,
+    thin: Annotated[int, typer.Option(help="Sweeps or steps between draws.")] = 1,
+    record: Annotated[list[str] | None, typer.Option(help="size, energy, magnetisation or states. Repeatable.")] = None,
+    checkpoint: Annotated[Path | None, typer.Option(help="Save progress here; the same command resumes.")] = None,
+    checkpoint_every: Annotated[float, typer.Option(help="The most seconds of work that a kill may lose.")] = 60.0,
+    distributed: Annotated[bool, typer.Option("--distributed", help="Share the run among Slurm or MPI tasks.")] = False,
+    out: Annotated[
+        Path | None, typer.Option(help="Write .nc, .npz or .csv, or stream to a folder of packed samples.")
+    ] = None,
+    overwrite: options.Overwrite = False,
+    as_json: options.Json = False,
+) -> None:
+    """Sample a model on each graph, with a guarantee unless a length is given."""
+    began = time.perf_counter()
+    device = start_jax(distributed)
+    import jax
+
+    import jaxsample as js
+
+    models = source.models()
+    results = js.sample(
+        models if len(models) != 1 else models[0],
+        chains,
+        seed=seed,
+        epsilon=epsilon,
+        sweeps=sweeps,
+        steps=steps,
+        dynamics=dynamics,
+        degree_threshold=options.threshold_of(degree_threshold),
+        on_failure=on_failure,
+        max_sweeps=max_sweeps,
+        draws=draws,
+        thin=thin,
+        record=record or None,
+        checkpoint=checkpoint,
+        checkpoint_every=checkpoint_every,
+        out=out,
+        overwrite=overwrite,
+        progress=True,
+    )
+    if jax.process_index():
+        return
+    each = results if len(models) != 1 else [results]
+    summaries = [_summary(result, as_json) for result in (each if as_json else each[:_MOST_ROWS])]
+    seconds = time.perf_counter() - began
+    document = {"device": device, "seconds": seconds, "seed": seed, "out": out, "results": summaries}
+    lines = _details(each[0], summaries[0]) if len(each) == 1 else [repr(results), *_overview(summaries, len(each))]
+    show(as_json, document, [*lines, f"Done in {seconds:.1f} s." + (f" Saved to {out}." if out else "")])
+
+
+def _summary(result: "Samples", per_site: bool) -> dict[str, Any]:
+    def mean(values: Any) -> dict[str, float]:
+        error = values.std(ddof=1) / len(values) ** 0.5 if len(values) > 1 else float("nan")
+        return {"mean": values.mean(), "error": error}
+
+    summary = describe(result.model) | {
+        "chains": result.chains,
+        "dynamics": result.dynamics,
+        "degree_threshold": result.degree_threshold,
+        "summed_out": result.summed_out.sum(),
+        "guarantee": result.guarantee,
+        "size": mean(result.sizes),
+    }
+    if result.model.name == "ising":
+        summary |= {"energy": mean(result.energies), "magnetisation": mean(result.magnetisations)}
+    return summary | ({"labels": result.model.site_labels, "marginals": result.marginals} if per_site else {})
+
+
+def _with_error(mean: dict[str, float]) -> str:
+    return f"{mean['mean']:.6g} ± {mean['error']:.2g}"
+
+
+def _details(result: "Samples", summary: dict[str, Any]) -> list[str]:
+    hidden = f"{summary['summed_out']:,} of {result.model.n_sites:,} sites summed out"
+    rows = [
+        ("model", repr(result.model)),
+        ("chains", f"{result.chains:,}"),
+        ("dynamics", f"{result.dynamics}, D = {result.degree_threshold}: {hidden}"),
+        ("guarantee", result.guarantee),
+        *(
+            (f"mean {name}", _with_error(summary[name]))
+            for name in ("size", "energy", "magnetisation")
+            if name in summary
+        ),
+    ]
+    if result.model.n_sites:
+        low, high, error = result.marginals.min(), result.marginals.max(), result.marginal_errors.max()
+        rows.append(("marginals", f"{low:.4f} to {high:.4f}, standard errors at most {error:.2g}"))
+    return table(rows + ([("draws", repr(result.trace))] if result.trace is not None else []))
+
+
+def _overview(summaries: list[dict[str, Any]], total: int) -> list[str]:
+    rows = [
+        (index, each["n"], each["m"], each["degree_threshold"], each["guarantee"].kind, _with_error(each["size"]))
+        for index, each in enumerate(summaries)
+    ]
+    more = [f"... and {total - len(rows):,} more: --json lists them all."] if total > len(rows) else []
+    return table([("graph", "n", "m", "D", "guarantee", "mean size"), *rows]) + more
