@@ -1,26 +1,39 @@
 """Fast, provably right samples of independent sets, Ising spins and matchings on sparse graphs."""
 
 import importlib
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 __version__ = "0.1.0"
 
-if TYPE_CHECKING:
-    from jaxsample._public import *  # noqa: F403
+# A name loads on first use, so that `jaxsample --help` does not wait for JAX, nor sampling for xarray.
+_NAMES = {
+    "errors": ("BadInput", "JaxSampleError", "NotMixed", "TooLarge"),
+    "graphs": ("Graph", "gnp", "grid", "random_regular", "read_graph", "read_graphs", "torus"),
+    "models": ("HardCore", "Ising", "Matchings", "Model"),
+    "models.uai": ("read_model",),
+    "results": ("Batch", "Estimate", "Guarantee", "Ladder", "Samples", "Trace"),
+    "results.storage": ("load",),
+    "sampling": ("Kernel", "kernel", "sample"),
+    "diagnostics.tv": ("tv_curve", "tv_distance"),
+    "diagnostics.brackets": ("marginal_brackets",),
+    "diagnostics.operators": ("spectral_gap",),
+    "diagnostics.influence": ("spectral_independence",),
+    "counting": ("log_z",),
+    "fitting": ("fit",),
+}
+_HOMES = {name: module for module, names in _NAMES.items() for name in names}
+_SUBPACKAGES = ("diagnostics", "exact", "theory")
 
-# Names load on first use, so that `jaxsample --help` does not wait for JAX.
-_SUBPACKAGES = ("exact", "diagnostics", "theory")
+__all__ = [*_HOMES, *_SUBPACKAGES]
 
 
 def __getattr__(name: str) -> Any:
     if name in _SUBPACKAGES:
         return importlib.import_module(f"jaxsample.{name}")
-    if name == "__all__" or not name.startswith("_"):
-        public = importlib.import_module("jaxsample._public")
-        if name == "__all__" or name in public.__all__:
-            return getattr(public, name)
+    if name in _HOMES:
+        return getattr(importlib.import_module(f"jaxsample.{_HOMES[name]}"), name)
     raise AttributeError(f"module 'jaxsample' has no attribute {name!r}")
 
 
 def __dir__() -> list[str]:
-    return sorted([*__getattr__("__all__"), *_SUBPACKAGES])
+    return sorted(__all__)

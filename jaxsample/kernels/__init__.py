@@ -9,6 +9,10 @@ from jaxsample.plan.tiling import Shape
 DYNAMICS = ("sweep", "random", "metropolis")
 
 
+def time_unit(dynamics: str) -> str:
+    return "steps" if dynamics in ("random", "metropolis") else "sweeps"
+
+
 def advance(shape: Shape, problem: Problem, chains: Chains, time: Array, count: Array) -> Chains:
     """Run `count` sweeps or steps of chains or of intervals, from the one numbered `time`."""
     return (sweeps if shape.dynamics == "sweep" else steps)(shape, problem, chains, time, count)
@@ -25,4 +29,4 @@ def unsettled(shape: Shape, problem: Problem, intervals: Chains) -> Array:
     return bounds[:, 0] ^ bounds[:, 1]
 
 
-__all__ = ["DYNAMICS", "Chains", "Problem", "advance", "finished", "start", "start_intervals", "unsettled"]
+__all__ = ["DYNAMICS", "Chains", "Problem", "advance", "finished", "start", "start_intervals", "time_unit", "unsettled"]

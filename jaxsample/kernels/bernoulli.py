@@ -68,7 +68,7 @@ def packed_draw(stream: Stream, top: Array, rest: Array, count: Count = _ONE_THR
         index, drawn = carry
         lanes = jnp.asarray(_ATTEMPTS)[index]
         # Tied to the loop like this, no part can be hoisted out of it, and so out of the one fused kernel.
-        lanes, *inputs, counted = lax.optimization_barrier((lanes, stream, masks, rest, count.inputs))
+        lanes, inputs, counted = lax.optimization_barrier((lanes, (stream, masks, rest), count.inputs))
         drawn = lax.optimization_barrier(drawn & ~lanes | _compare(lanes, *inputs, count.planes(*counted)))
         return jnp.where((index > 0) | (drawn == _ESCAPE).any(), index + 1, len(_ATTEMPTS)), drawn
 
@@ -80,7 +80,7 @@ def _compare(lanes: Array, stream: Stream, masks: Array, rest: Array, planes: li
     """The bits of these lanes, or _ESCAPE if too many of them tie."""
     *uniform, first, second = stream.words(PLANES + 2)
     entries = range(len(rest))
-    below, tied = np.uint32(0), lanes
+    below, tied = jnp.zeros_like(lanes), lanes
     for place, word in enumerate(uniform):
         threshold = look_up(planes, [masks[place, entry, :, None, None] for entry in entries])
         below, tied = below | (tied & threshold & ~word), tied & ~(threshold ^ word)

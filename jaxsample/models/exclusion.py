@@ -40,7 +40,7 @@ class ExclusionModel(Model):
         if isinstance(self.fugacity, np.ndarray):
             obstacles["its fugacity is 0"] = self.site_values() == 0
         for reason, blocked in obstacles.items():
-            for site in np.flatnonzero(blocked & (pins == 1)):
+            for site in np.flatnonzero(blocked & (pins == 1)).tolist():
                 raise BadInput(
                     f"Contradictory pins: {self.site_kind} {self.site_label(site)!r} is pinned to 1, but {reason}. "
                     "No state agrees with that: remove a pin."

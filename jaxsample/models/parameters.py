@@ -39,6 +39,7 @@ def label_at(graph: Graph, place: Place, index: int) -> Hashable:
 def resolve(name: str, given: Any, graph: Graph, place: Place, sign: Sign) -> Array:
     """A float64 scalar, or an array with one value for each vertex or edge. A tracer is checked for shape only."""
     count = graph.n if place == "vertex" else graph.m
+    values: Array
     if isinstance(given, str):
         values = _attribute(name, given, graph, place)
     elif isinstance(given, Mapping):

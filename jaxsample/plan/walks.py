@@ -108,7 +108,7 @@ def _tops(tree: np.ndarray, vertex: np.ndarray) -> Nodes:
 def _weitz(walks: _Walks, ranks: np.ndarray) -> tuple[Nodes, Leaves]:
     """Weitz's tree. Known spins are leaves, and a walk that meets itself ends in a leaf of fixed spin."""
     level = _tops(np.arange(len(walks.roots)), walks.roots)
-    leaves = []
+    leaves: list[tuple[np.ndarray, ...]] = []
     while not leaves or len(level.vertex):
         owner, vertex, edge = walks.grow(walks.union.incidence, level)
         root = walks.roots[level.tree][owner]

@@ -3,7 +3,8 @@
 from jaxsample.results.batch import Batch
 from jaxsample.results.estimate import Estimate
 from jaxsample.results.guarantee import Guarantee
+from jaxsample.results.ladder import Ladder
 from jaxsample.results.samples import Samples
 from jaxsample.results.trace import Trace
 
-__all__ = ["Batch", "Estimate", "Guarantee", "Samples", "Trace"]
+__all__ = ["Batch", "Estimate", "Guarantee", "Ladder", "Samples", "Trace"]

@@ -43,8 +43,9 @@ _lane_counts, _lane_sums = jax.jit(lane_counts), jax.jit(lane_sums)
 Rows = Callable[[slice, slice], np.ndarray]
 
 
-def _totals(rows: Rows, count: int, width: int, weights: np.ndarray | None) -> np.ndarray:
+def _totals(rows: Rows, shape: tuple[int, ...], weights: np.ndarray | None) -> np.ndarray:
     """Add up `rows(some rows, some words)` over blocks of a few shapes, so that new sizes rarely compile."""
+    count, width = shape
     wide = min(power_of_two(width), 64 if count > 256 else 1024)
     tall = 4 ** int(np.ceil(np.log2(max(count, 16)) / 2))
     tall = min(tall, _BLOCK_WORDS // wide // (1 if weights is None else 16))
@@ -66,13 +67,13 @@ def site_totals(words: np.ndarray, weights: np.ndarray | None = None) -> np.ndar
     """For each chain, the number of sites at 1, or their total weight."""
     if weights is not None and (weights == weights[:1]).all():
         return site_totals(words) * weights[0] if weights.any() else np.zeros(words.shape[1] * LANES)
-    return _totals(lambda rows, columns: words[rows, columns], *words.shape, weights)
+    return _totals(lambda rows, columns: words[rows, columns], words.shape, weights)
 
 
 def _bond_totals(words: np.ndarray, edges: np.ndarray, weights: np.ndarray | None) -> np.ndarray:
     """For each chain, the number of edges whose ends differ, or their total weight."""
     a, b = edges.T
-    return _totals(lambda rows, at: words[a[rows], at] ^ words[b[rows], at], len(edges), words.shape[1], weights)
+    return _totals(lambda rows, at: words[a[rows], at] ^ words[b[rows], at], (len(edges), words.shape[1]), weights)
 
 
 def energies(model: Ising, words: np.ndarray) -> np.ndarray:
@@ -88,4 +89,4 @@ def energies(model: Ising, words: np.ndarray) -> np.ndarray:
 
 def neighbour_differences(words: np.ndarray) -> np.ndarray:
     """For chains 2i and 2i + 1, the number of sites at which they differ."""
-    return _totals(lambda rows, at: words[rows, at] ^ (words[rows, at] >> 1), *words.shape, None)[::2]
+    return _totals(lambda rows, at: words[rows, at] ^ (words[rows, at] >> 1), words.shape, None)[::2]

@@ -12,6 +12,7 @@ from jaxsample.errors import BadInput
 from jaxsample.models import Ising, Model
 from jaxsample.results import observables
 from jaxsample.results.guarantee import Guarantee
+from jaxsample.results.ladder import Ladder
 from jaxsample.results.packing import count_chains, unpack
 from jaxsample.results.trace import Trace
 
@@ -22,6 +23,7 @@ class Samples:
 
     `key` and `time` are the random stream and the sweeps or steps of it that are used up: `init=` goes on from there.
     `dynamics` is None for samples that no chain made. With `draws=`, `trace` holds them and the states are the last.
+    With tempering, `ladder` holds every rung.
     """
 
     model: Model
@@ -34,6 +36,7 @@ class Samples:
     degree_threshold: int | None = None
     time: int = 0
     trace: Trace | None = None
+    ladder: Ladder | None = None
 
     @cached_property
     def states(self) -> np.ndarray:

@@ -5,7 +5,6 @@ import time
 import warnings
 import zipfile
 from collections.abc import Iterable, Mapping
-from numbers import Real
 from typing import Any
 
 import jax
@@ -22,7 +21,7 @@ class Checkpoint:
     """`identity` maps each thing that decides the samples to a digest. A file that differs in one is refused."""
 
     def __init__(self, path: Any, interval: float, identity: Mapping[str, str]) -> None:
-        if not isinstance(interval, Real) or not interval >= 0:
+        if not isinstance(interval, int | float) or not interval >= 0:
             raise BadInput(f"checkpoint_every={interval!r} is not valid: give a number of seconds.")
         self.path = writable(path, overwrite=True)
         if jax.process_count() > 1:

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from jaxsample.arrays import power_of_two
+from jaxsample.kernels import time_unit
 from jaxsample.models.extremes import opposed_states
 from jaxsample.results.packing import ALL, LANES
 from jaxsample.sampling.engine import Engine
@@ -50,7 +51,7 @@ def mixing_times(engine: Engine, limits: Mapping[int, int]) -> tuple[dict[int, i
             if reason is None:
                 passed[position] = time
             elif 2 * time > limits[position]:
-                failed[position] = f"after {time:,} {'sweeps' if engine.dynamics == 'sweep' else 'steps'}, {reason}"
+                failed[position] = f"after {time:,} {time_unit(engine.dynamics)}, {reason}"
         pending = [position for position in pending if position not in passed and position not in failed]
         engine = engine.only(pending)
     return passed, failed

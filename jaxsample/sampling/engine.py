@@ -56,7 +56,9 @@ class Group:
 
     def members(self) -> list[tuple[int, slice]]:
         """Each wanted model's position in the batch, and its sites in the group."""
-        return [(int(self.positions[member]), self.plan.sites_of(member)) for member in np.flatnonzero(self.wanted)]
+        return [
+            (int(self.positions[member]), self.plan.sites_of(member)) for member in np.flatnonzero(self.wanted).tolist()
+        ]
 
     def per_model(self, reduce: np.ufunc, by_site: np.ndarray) -> np.ndarray:
         """An array over sites reduced to one over models; 0 for a model without sites."""
@@ -196,12 +198,13 @@ class Engine:
         placed: dict[Any, tuple[Group, Any]] = {}  # the last group on each device, as jobs come group by group
 
         def on_block(job: Job, device: Any) -> Result:
-            group, arrays = placed.get(device, (None, None))
-            if group is not job.group:
-                arrays = jax.device_put((job.group.plan.tables, job.group.weights, job.group.key_table), device)
-                placed[device] = job.group, arrays
+            group, problem = placed.get(device, (None, None))
+            if problem is None or group is not job.group:
+                problem = kernels.Problem(job.group.plan.tables, job.group.weights, job.group.key_table, None)
+                problem = jax.device_put(problem, device)
+                placed[device] = job.group, problem
             numbers = jax.device_put(padded(job.words.astype(np.uint32), job.width), device)
-            return task(Block(self, job, kernels.Problem(*arrays, numbers), device))
+            return task(Block(self, job, problem._replace(word_numbers=numbers), device))
 
         return self.workers.map(on_block, jobs)
 

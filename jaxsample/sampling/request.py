@@ -5,9 +5,13 @@ from dataclasses import dataclass
 from typing import Any
 
 import jax
+import numpy as np
 
 from jaxsample.errors import BadInput, whole_number
+from jaxsample.kernels import time_unit
 from jaxsample.models import Model, require_model
+from jaxsample.plan import Threshold
+from jaxsample.sampling.checkpoint import digest, model_digest
 from jaxsample.sampling.perfect import MAX_TIME
 from jaxsample.sampling.starts import Start
 from jaxsample.seeds import Key, batch_keys, key_of
@@ -35,10 +39,53 @@ class Models:
         return batch_keys(seed, len(self.each)) if self.batch else [key_of(seed)]
 
 
+@dataclass(frozen=True, kw_only=True)
+class Request:
+    """Everything that decides the samples."""
+
+    models: list[Model]
+    keys: list[Key]
+    chains: int
+    dynamics: str
+    degree_threshold: Threshold
+    length: int | None
+    epsilon: float | None
+    max_sweeps: int | None
+    starts: list[Start]
+    draws: int | None
+    thin: int
+    record: Any
+
+    def __post_init__(self) -> None:
+        begun = max((start.time for start in self.starts), default=0)
+        total = begun + (self.length or 0) + ((self.draws or 1) - 1) * self.thin
+        whole_number("the length of the run", total, most=MAX_TIME)
+
+    def identity(self) -> dict[str, str]:
+        """What a checkpoint must agree with."""
+        plain = ("chains", "dynamics", "degree_threshold", "length", "epsilon", "max_sweeps", "draws", "thin")
+        return {
+            "model": model_digest(self.models),
+            "seed": digest(self.keys),
+            "init": digest(part for start in self.starts for part in (start.words, start.time)),
+            "record": _describe(self.record),
+        } | {name: str(getattr(self, name)) for name in plain}
+
+
+def _describe(record: Any) -> str:
+    """`record`, the same in every process: a function stands as its name."""
+    if isinstance(record, dict):
+        return str({name: _describe(what) for name, what in record.items()})
+    if isinstance(record, list | tuple | np.ndarray):
+        return str([_describe(item) for item in record])
+    return getattr(record, "__name__", "function") if callable(record) else repr(record)
+
+
 def run_length(dynamics: str, sweeps: Any, steps: Any, epsilon: Any, init: Any) -> int | None:
     """The fixed length that was asked for, if any."""
-    name, length, other = ("sweeps", sweeps, "steps") if dynamics == "sweep" else ("steps", steps, "sweeps")
-    if (steps if dynamics == "sweep" else sweeps) is not None:
+    name = time_unit(dynamics)
+    length, other, misplaced = (sweeps, "steps", steps) if name == "sweeps" else (steps, "sweeps", sweeps)
+    if misplaced is not None:
         raise BadInput(f"dynamics={dynamics!r} counts time in {name}: give {name}=, not {other}=.")
     if epsilon is not None and length is not None:
         raise BadInput(f"epsilon demands a proof and {name}= claims nothing: give one of them.")

@@ -8,6 +8,7 @@ import numpy as np
 
 from jaxsample import exact
 from jaxsample.errors import TooLarge
+from jaxsample.kernels import time_unit
 from jaxsample.models import Ising, Model
 from jaxsample.results import Guarantee
 from jaxsample.sampling.diagnosed import PILOT_CHAINS, SAFETY_FACTOR, mixing_times
@@ -126,7 +127,7 @@ class Routes:
         return dict(sorted(positions.items()))
 
     def _guarantee(self, position: int, dynamics: str) -> Guarantee:
-        route, unit = self.route[position], "sweeps" if dynamics == "sweep" else "steps"
+        route, unit = self.route[position], time_unit(dynamics)
         if route == COUPLING:
             method = f"coupling from the past, starting {self.length[position]:,} {unit} back or more"
             # Even if every interval closed, stopping there depended on the samples: it is still only certified.

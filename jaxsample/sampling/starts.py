@@ -7,7 +7,7 @@ import numpy as np
 
 from jaxsample.errors import BadInput
 from jaxsample.models import Model
-from jaxsample.results import Samples
+from jaxsample.results import Ladder, Samples
 from jaxsample.results.packing import ALL, chain_mask, pack, unpack
 from jaxsample.seeds import Key
 
@@ -17,6 +17,7 @@ class Start(NamedTuple):
     chains: int | None
     key: Key | None
     time: int
+    ladder: Ladder | None = None
 
 
 def parse_starts(init: Any, models: Sequence[Model], batch: bool) -> list[Start]:
@@ -28,7 +29,11 @@ def parse_starts(init: Any, models: Sequence[Model], batch: bool) -> list[Start]
 
 
 def _start(init: Any, model: Model) -> Start:
-    start = Start(init.words, init.chains, init.key, init.time) if isinstance(init, Samples) else _of_states(init)
+    start = (
+        Start(init.words, init.chains, init.key, init.time, init.ladder)
+        if isinstance(init, Samples)
+        else _of_states(init)
+    )
     if len(start.words) != model.n_sites:
         raise BadInput(
             f"init has {len(start.words)} sites, and {model!r} has {model.n_sites}: give a state of this model."

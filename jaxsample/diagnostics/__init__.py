@@ -1,0 +1,1 @@
+"""TV distance, spectra and mixing."""
