@@ -69,14 +69,14 @@ def packed_draw(stream: Stream, top: Array, rest: Array, count: Count = _ONE_THR
         lanes = jnp.asarray(_ATTEMPTS)[index]
         # Tied to the loop like this, no part can be hoisted out of it, and so out of the one fused kernel.
         lanes, inputs, counted = lax.optimization_barrier((lanes, (stream, masks, rest), count.inputs))
-        drawn = lax.optimization_barrier(drawn & ~lanes | _compare(lanes, *inputs, count.planes(*counted)))
+        drawn = lax.optimization_barrier(drawn & ~lanes | _compare(lanes, count.planes(*counted), *inputs))
         return jnp.where((index > 0) | (drawn == _ESCAPE).any(), index + 1, len(_ATTEMPTS)), drawn
 
     nothing = jnp.zeros((top.shape[1], count.bounds, len(stream.word)), np.uint32)
     return lax.while_loop(lambda carry: carry[0] < len(_ATTEMPTS), attempt, (np.uint32(0), nothing))[1]
 
 
-def _compare(lanes: Array, stream: Stream, masks: Array, rest: Array, planes: list[Array]) -> Array:
+def _compare(lanes: Array, planes: list[Array], stream: Stream, masks: Array, rest: Array) -> Array:
     """The bits of these lanes, or _ESCAPE if too many of them tie."""
     *uniform, first, second = stream.words(PLANES + 2)
     entries = range(len(rest))

@@ -73,7 +73,7 @@ class Ledger:
             self._bytes += np.dtype(dtype).itemsize * int(np.prod(shape, dtype=object))
             if self._bytes > host_memory():
                 raise TooLarge(
-                    f"The results need {self._bytes / 1e9:,.1f} GB, and this machine has {host_memory() / 1e9:,.1f} GB. "
+                    f"The results need {self._bytes / 1e9:,.1f} GB, and the host has {host_memory() / 1e9:,.1f} GB. "
                     "Ask for fewer chains or draws, or stream the samples to disk with out=."
                 )
             fresh = np.full(shape, fill, dtype) if fill else np.zeros(shape, dtype)
