@@ -1,0 +1,100 @@
+"""`transition_operator` and `spectral_gap`."""
+
+from typing import Any
+
+from jaxsample.diagnostics.operators.block import UniformBlock
+from jaxsample.diagnostics.operators.operator import Operator
+from jaxsample.diagnostics.operators.single_site import SingleSite
+from jaxsample.diagnostics.operators.space import chain_states
+from jaxsample.diagnostics.operators.sweep import Sweep
+from jaxsample.errors import BadInput, TooLarge, fraction, one_of, whole_number
+from jaxsample.models import Model
+from jaxsample.plan import check_threshold
+from jaxsample.plan.threshold import auto_thresholds
+from jaxsample.plan.union import Union
+from jaxsample.results import Estimate
+from jaxsample.sampling.request import Models
+
+_DYNAMICS = ("random", "metropolis", "sweep", "block")
+
+
+def transition_operator(
+    model: Any,
+    dynamics: str = "random",
+    degree_threshold: Any = None,
+    *,
+    block_size: int | None = None,
+    order: Any = None,
+) -> Any:
+    """The exact `Operator` of one step on U, up to 2^20 states; for a list of models, a list of them.
+
+    `dynamics` is "random" (the paper's Figure 1), "metropolis", "sweep", or "block" with `block_size` r (section 4.1).
+    A sweep takes a fixed `order` of site positions in place of the sampler's shuffled classes.
+
+    >>> import jaxsample as js
+    >>> chain = transition_operator(js.HardCore(js.grid(1, 2)))
+    >>> chain.matrix()
+    array([[0.5 , 0.25, 0.25],
+           [0.25, 0.75, 0.  ],
+           [0.25, 0.  , 0.75]])
+    >>> round(chain.relaxation_time, 9), chain.mixing_time(0.25)
+    (4.0, 3)
+    """
+    models = Models.of(model)
+    operators = [_operator(each, dynamics, degree_threshold, block_size, order) for each in models.each]
+    return operators if models.batch else operators[0]
+
+
+def spectral_gap(
+    model: Any,
+    dynamics: str = "random",
+    degree_threshold: Any = None,
+    *,
+    block_size: int | None = None,
+    seed: Any = 0,
+    confidence: float = 0.95,
+) -> Any:
+    """An `Estimate` of 1 - λ2 for one step; for a list of models, a list of them.
+
+    It is exact up to 2^20 states on U, and past that comes from the slowest mode of stationary replicas. A sweep is not
+    reversible: its exact figure is 1 - |λ2| when the sampler's first order of classes is repeated.
+
+    >>> import jaxsample as js
+    >>> print(spectral_gap(js.HardCore(js.grid(1, 2))))
+    0.25 (exact)
+    """
+    models, confidence = Models.of(model), fraction("confidence", confidence)
+    models.keys(seed)  # a bad seed is refused even where none is needed
+
+    def gap(position: int, each: Model) -> Estimate:
+        try:
+            return _operator(each, dynamics, degree_threshold, block_size, None).gap_estimate
+        except TooLarge:
+            if dynamics == "block":
+                raise
+        from jaxsample.diagnostics.relaxation import gap_estimate
+
+        own = seed[position] if models.batch and isinstance(seed, list | tuple | range) else seed
+        return gap_estimate(each, dynamics, degree_threshold, seed=own, confidence=confidence)
+
+    gaps = [gap(*numbered) for numbered in enumerate(models.each)]
+    return gaps if models.batch else gaps[0]
+
+
+def _operator(model: Model, dynamics: str, degree_threshold: Any, block_size: Any, order: Any) -> Operator:
+    one_of("dynamics", dynamics, _DYNAMICS)
+    if (dynamics == "block") != (block_size is not None):
+        raise BadInput(
+            f"dynamics={dynamics!r} with block_size={block_size!r}: 'block' needs a size, and no other does."
+        )
+    if order is not None and dynamics != "sweep":
+        raise BadInput(f"dynamics={dynamics!r} has no order: leave order out, or use 'sweep'.")
+    size = None if block_size is None else whole_number("block_size", block_size, 1)
+    checked = check_threshold(degree_threshold, "random" if size else dynamics)
+    threshold = int(auto_thresholds(Union([model]))[0]) if isinstance(checked, str) else checked
+    space = chain_states(model, threshold)
+    if size:
+        return UniformBlock(model, threshold, space, size)
+    if dynamics == "sweep":
+        return Sweep(model, threshold, space, order)
+    return SingleSite(model, dynamics, threshold, space)

@@ -1,0 +1,114 @@
+"""A sweep: every site of the chain once, class by class."""
+
+import math
+from collections.abc import Iterable
+from typing import Any
+
+import jax
+import numpy as np
+
+from jaxsample.arrays import offsets, stable_order
+from jaxsample.diagnostics.operators.eigen import spectral_radius, top_value
+from jaxsample.diagnostics.operators.operator import Operator
+from jaxsample.diagnostics.operators.single_site import flip_chances
+from jaxsample.diagnostics.operators.states import States
+from jaxsample.errors import BadInput
+from jaxsample.kernels.sweep import class_order
+from jaxsample.models import Model
+from jaxsample.plan import make_plan
+from jaxsample.plan.tables import Tables
+
+_AT_ONCE = 256
+_class_orders = jax.jit(jax.vmap(class_order, in_axes=(None, 0)))
+
+
+class Sweep(Operator):
+    """P is one sweep in `order`. Unless an order was given, that is the sampler's in its first sweep.
+
+    The spectrum and the gaps describe that order, repeated. Laws, curves, the mixing time and its bounds follow the
+    sampler, which shuffles the classes from sweep to sweep.
+    """
+
+    reversible = False
+    unit = "sweeps"
+
+    def __init__(self, model: Model, degree_threshold: int | None, space: States, order: Any) -> None:
+        super().__init__(model, "sweep", degree_threshold, space)
+        self._step_work, self._call_work = 8 * len(space.place) + len(space), 8000 * (len(self.sites) + 1)
+        self._given = order is not None
+        self._classes = [self._places(order)] if self._given else self._colour_classes()
+        self.homogeneous = len(self._classes) <= 1
+        self._orders = (-1, np.zeros(0))
+        self._first = self._order_at(0)
+        self.order = self.sites[self._first]
+        by_site, ends = stable_order(space.place), offsets(np.bincount(space.place, minlength=len(self.sites)))[1:-1]
+        columns = (space.lower, space.upper, *(chance[:, None] for chance in flip_chances(space, "sweep")))
+        self._flips = list(zip(*(np.split(column[by_site], ends) for column in columns), strict=True))
+
+    def _places(self, order: Any) -> np.ndarray:
+        given = np.asarray(order)
+        if given.ndim != 1 or given.dtype.kind not in "iuf" or not np.array_equal(np.sort(given), self.sites):
+            raise BadInput(f"order={order!r:.60} is not valid: give each of {self.sites.tolist()!r:.80} once.")
+        return np.searchsorted(self.sites, given)
+
+    def _colour_classes(self) -> list[np.ndarray]:
+        if not len(self.sites):
+            return []
+        tables = make_plan([self.model], True, self.degree_threshold).tables
+        # The other tables would only make the order compile anew for each size of graph.
+        unread = set(Tables._fields) - {"class_labels", "chain_classes"}
+        self._tables = tables._replace(**dict.fromkeys(unread))
+        rows = tables.site_rows[self.sites]
+        classes = tables.classes[: tables.chain_classes]
+        return [np.flatnonzero((rows >= first) & (rows < end)) for first, *_, end in classes]
+
+    def _order_at(self, time: int) -> np.ndarray:
+        if self.homogeneous:
+            return self._classes[0] if self._classes else self.sites
+        page, line = divmod(time, _AT_ONCE)
+        if self._orders[0] != page:
+            times = np.arange(page * _AT_ONCE, (page + 1) * _AT_ONCE, dtype=np.uint32)
+            self._orders = page, np.asarray(_class_orders(self._tables, times))[:, : len(self._classes)]
+        return np.concatenate([self._classes[index] for index in self._orders[1][line]])
+
+    def _step(self, laws: np.ndarray, time: int) -> np.ndarray:
+        laws = laws.copy()
+        for lower, upper, on, off in (self._flips[place] for place in self._order_at(time)):
+            total = laws[lower] + laws[upper]
+            laws[lower], laws[upper] = off * total, on * total
+        return laws
+
+    def _project(self, columns: np.ndarray, places: Iterable[int]) -> np.ndarray:
+        columns = columns.copy()
+        for lower, upper, on, off in (self._flips[place] for place in places):
+            on, off = np.sqrt(on), np.sqrt(off)
+            along = off * columns[lower] + on * columns[upper]
+            columns[lower], columns[upper] = off * along, on * along
+        return columns
+
+    def _balanced(self, columns: np.ndarray, transposed: bool = False) -> np.ndarray:
+        return self._project(columns, self._first if transposed else self._first[::-1])
+
+    def _gap(self) -> tuple[float, float, float]:
+        value = max(1 - spectral_radius(self._balanced, self._root), 0.0)
+        return value, value - 1e-11, value + 1e-11
+
+    def _meaning(self) -> str:
+        order = "the given order" if self._given else "the sampler's first order of classes, repeated"
+        return f"1 - |λ2| of the operator on {self.n_states:,} states, in {order}"
+
+    def _contractions(self) -> tuple[float, float]:
+        """Without reversibility the upper bound needs a singular value; with shuffling, one for every order."""
+        if self.n_states == 1:
+            return 1.0, 1.0
+        if self.homogeneous:
+            square = top_value(lambda columns: self._balanced(self._balanced(columns), transposed=True), self._root)
+            return self.gap_estimate.high, 1 - math.sqrt(max(square, 0)) - 1e-11
+        # The detectability lemma: in any order of c projections, σ² ≤ 1 / (1 + gap(Σ (I - P_i)) / (c - 1)²).
+        count = len(self._classes)
+
+        def mean(columns: np.ndarray) -> np.ndarray:
+            return sum((self._project(columns, places) for places in self._classes), np.zeros_like(columns)) / count
+
+        gap = count * max(1 - top_value(mean, self._root) - 1e-11, 0)
+        return 1.0, 1 - (1 + gap / (count - 1) ** 2) ** -0.5
