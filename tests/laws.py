@@ -8,7 +8,7 @@ import jaxsample as js
 from jaxsample.kernels.sweep import class_order
 from jaxsample.plan import check_threshold, make_plan
 
-# In standard errors. A right sampler exceeds it once in 300,000 tests.
+# In standard errors. A right sampler exceeds it once in 100,000 tests.
 LIMIT = 4.5
 
 
@@ -17,13 +17,20 @@ def codes(states):
 
 
 def misfit(drawn, states, probabilities):
-    """Pearson's chi-square as a normal score, rare states pooled. Infinite if an impossible state was drawn."""
+    """Pearson's chi-square as a normal score, and infinite if an impossible state was drawn.
+
+    It is the worst over three views: whole states, their sizes, and eight bands of probability.
+    """
     known = codes(states)
     order = np.argsort(known)
     index = order[np.minimum(np.searchsorted(known, codes(drawn), sorter=order), len(known) - 1)]
     if (known[index] != codes(drawn)).any() or (probabilities[index] == 0).any():
         return np.inf
-    return count_misfit(np.bincount(index, minlength=len(known)), probabilities * len(drawn))
+    observed, expected = np.bincount(index, minlength=len(known)), probabilities * len(drawn)
+    by_probability = np.argsort(probabilities)
+    bands = (8 * np.cumsum(probabilities[by_probability]))[np.argsort(by_probability)].astype(int)
+    views = (np.arange(len(known)), np.sum(states, axis=1, dtype=int), bands)
+    return max(count_misfit(np.bincount(view, observed), np.bincount(view, expected)) for view in views)
 
 
 def count_misfit(observed, expected):

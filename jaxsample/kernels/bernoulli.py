@@ -8,12 +8,13 @@ import numpy as np
 from jax import lax
 
 from jaxsample.arrays import Array
-from jaxsample.kernels.bits import look_up
+from jaxsample.kernels.bits import any_of, look_up
 from jaxsample.kernels.threefry import lane_word, threefry
 
 # A chain's uniform has PLANES bits from as many words, and 32 more from `lane_word` if those tie with the threshold.
 PLANES = 10
 UNROLLED_TIES = 4
+LANE_BITS = np.uint32(1) << np.arange(32, dtype=np.uint32)[:, None]
 _ALL = np.uint32(0xFFFFFFFF)
 _ESCAPE = np.uint32(0x9D2C5681)
 _ATTEMPTS = np.array([_ALL, *(2**UNROLLED_TIES - 1 << low for low in range(0, 32, UNROLLED_TIES))], np.uint32)
@@ -118,8 +119,13 @@ class Uniform(NamedTuple):
         return old ^ jnp.where(self.low, self.near < ratio, self.near > 1 - ratio)
 
 
-def lane_uniforms(stream: Stream, lane_bits: Array) -> Uniform:
+def lane_uniforms(stream: Stream) -> Uniform:
     """A uniform for each chain: row × 1 × lane × word."""
     first, second, third = (word[:, :, None] for word in lax.optimization_barrier(stream.words(3)))
-    coarse = lane_word(first, second, lane_bits)
+    coarse = lane_word(first, second, LANE_BITS)
     return Uniform.of(coarse, (coarse ^ third) * np.uint32(0x9E3779B1))
+
+
+def pack_lanes(ones: Array) -> Array:
+    """row × bound × lane × word, as words."""
+    return any_of(jnp.unstack(lax.optimization_barrier(jnp.where(ones, LANE_BITS, 0)), axis=2))

@@ -15,7 +15,7 @@ from jaxsample.plan.tiling import Shape
 from jaxsample.results.packing import ALL
 
 # Word 2 of the generator's key, so that no two purposes share bits.
-SWEEP, FINALISATION, SINGLE_SITE, CLASS_ORDER = map(np.uint32, range(4))
+SWEEP, FINALISATION, SINGLE_SITE, CLASS_ORDER, SWAP = map(np.uint32, range(5))
 
 
 class Problem(NamedTuple):

@@ -8,7 +8,7 @@ import numpy as np
 from jax import lax
 
 from jaxsample.arrays import Array
-from jaxsample.kernels.bernoulli import Count, Stream, lane_uniforms, packed_draw, thresholds
+from jaxsample.kernels.bernoulli import LANE_BITS, Count, Stream, lane_uniforms, pack_lanes, packed_draw, thresholds
 from jaxsample.kernels.bits import any_of, blend, count_planes
 from jaxsample.kernels.state import (
     CLASS_ORDER,
@@ -28,8 +28,6 @@ from jaxsample.models.recursion import swap
 from jaxsample.plan.tables import LEAF_GROUP, MEDIUM, NARROW, TREES, WIDE, WIDTHS, ZERO_ROW, Site, Tables
 from jaxsample.plan.tiling import Shape
 from jaxsample.results.packing import ALL, LANES
-
-_LANE_BITS = np.uint32(1) << np.arange(LANES, dtype=np.uint32)[:, None]
 
 Carry = tuple[Chains, Array]  # with the tree programs' stack
 Draw = Callable[[Problem, Carry, Array, Site, Stream], tuple[Array, Array]]
@@ -164,7 +162,5 @@ def _draw_by_tree(
     shape: Shape, problem: Problem, carry: Carry, rows: Array, site: Site, stream: Stream
 ) -> tuple[Array, Array]:
     chains, stack = carry
-    odds, stack = tree_odds(shape.recursion, problem, View(leaf_reader(chains), _LANE_BITS), rows, site, stack)
-    ones = lane_uniforms(stream, _LANE_BITS).heat_bath(odds, shape.recursion.logarithmic)
-    lanes = lax.optimization_barrier(jnp.where(ones, _LANE_BITS, 0))
-    return any_of(jnp.unstack(lanes, axis=2)), stack
+    odds, stack = tree_odds(shape.recursion, problem, View(leaf_reader(chains), LANE_BITS), rows, site, stack)
+    return pack_lanes(lane_uniforms(stream).heat_bath(odds, shape.recursion.logarithmic)), stack

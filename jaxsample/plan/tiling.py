@@ -70,9 +70,9 @@ def bytes_per_word(plan: Plan, bounds: int) -> int:
     return 4 * (2 * bounds * (rows + plan.cover_rows * _cover_planes(plan, bounds)) + rows)
 
 
-def block_width(plan: Plan, words: int, workers: int, appetite: Appetite, memory: int, bounds: int) -> int:
+def block_width(plan: Plan, words: int, workers: int, appetite: Appetite, memory: int, per_word: int) -> int:
     """The words in a block, when `words` are shared among `workers` that have `memory` bytes each."""
-    rows, per_word = len(plan.tables.sites), bytes_per_word(plan, bounds)
+    rows = len(plan.tables.sites)
     fits = min((memory - table_bytes(plan)) // per_word, 8 * _MOST_CELLS // per_word)
     if fits < 1:
         raise TooLarge(

@@ -7,17 +7,30 @@ import numpy as np
 
 from jaxsample.arrays import power_of_two
 from jaxsample.kernels import time_unit
+from jaxsample.models import Model
 from jaxsample.models.extremes import opposed_states
+from jaxsample.results import Guarantee
 from jaxsample.results.packing import ALL, LANES
 from jaxsample.sampling.engine import Engine
 from jaxsample.sampling.forward import run_forward
 from jaxsample.sampling.ledger import Ledger
-from jaxsample.seeds import fold
+from jaxsample.seeds import Key, fold
 
 PILOT_CHAINS = 1024
 SAFETY_FACTOR = 4
 _DIAGNOSIS_STREAM = (1 << 32) + 1
 _FIRST_SWEEPS = 8
+
+
+def opposed_words(model: Model, key: Key) -> tuple[np.ndarray, np.ndarray]:
+    """The pilot's starts (start × site), and its chains at them (site × word)."""
+    starts = opposed_states(model, np.random.default_rng(key))
+    return starts, np.repeat(starts.T * ALL, PILOT_CHAINS // LANES // len(starts), axis=1)
+
+
+def passed_checks(time: int, unit: str) -> Guarantee:
+    checked = f"{PILOT_CHAINS:,} pilot chains passed the mixing checks at {time:,}"
+    return Guarantee("diagnosed", f"{SAFETY_FACTOR * time:,} {unit}; {checked}")
 
 
 def mixing_times(engine: Engine, limits: Mapping[int, int]) -> tuple[dict[int, int], dict[int, str]]:
@@ -30,9 +43,8 @@ def mixing_times(engine: Engine, limits: Mapping[int, int]) -> tuple[dict[int, i
     engine.progress.begin("pilot: opposed starts")
     starts = {}
     for position in pending:
-        starts[position] = opposed_states(engine.models[position], np.random.default_rng(engine.keys[position]))
-        words_each = PILOT_CHAINS // LANES // len(starts[position])
-        ledger.store(position, np.repeat(starts[position].T * ALL, words_each, axis=1), 0)
+        starts[position], words = opposed_words(models[position], engine.keys[position])
+        ledger.store(position, words, 0)
     first = {position: power_of_two(_FIRST_SWEEPS * engine.sweep_length(position)) for position in pending}
     passed: dict[int, int] = {}
     failed: dict[int, str] = {}
@@ -44,7 +56,7 @@ def mixing_times(engine: Engine, limits: Mapping[int, int]) -> tuple[dict[int, i
 
         def check(position: int, _: Any, earlier: np.ndarray = earlier) -> str | None:
             sites, start = ledger.sites_of(position), starts[position]
-            return first_failure(models[position], start, earlier[sites], ledger.words[sites], len(start))
+            return first_failure(models[position], start, earlier[sites], ledger.words[sites])
 
         due = [position for position in pending if time >= first[position]]
         for position, reason in zip(due, engine.workers.map(check, due), strict=True):

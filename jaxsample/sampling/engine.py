@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import copy
 import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple, TypeVar
@@ -167,19 +167,22 @@ class Engine:
             return 1
         return max(int((self.models[position].fixed == FREE).sum() - self.summed_out[position].sum()), 1)
 
-    def _width(self, group: Group, words: int, groups: int, bounds: int) -> int:
+    def _width(self, group: Group, words: int, groups: int, bounds: int, copies: int) -> int:
         """The best number of words in a block, when each of so many groups runs `words` in all."""
         threads, plan = len(self.workers.devices), group.plan
         sharing = 1 if groups >= 2 * threads else threads // math.gcd(threads, groups)
-        memory = self.workers.memory(table_bytes(plan) + min(words, 16) * bytes_per_word(plan, bounds))
-        return block_width(plan, words, sharing, self.workers.appetite, memory, bounds)
+        per_word = copies * bytes_per_word(plan, bounds)
+        memory = self.workers.memory(table_bytes(plan) + min(words, 16) * per_word)
+        return block_width(plan, words, sharing, self.workers.appetite, memory, per_word)
 
-    def jobs(self, wanted: Iterable[tuple[Group, np.ndarray]], time: float, bounds: int = 1) -> list[Job]:
+    def jobs(
+        self, wanted: Iterable[tuple[Group, np.ndarray]], time: float, bounds: int = 1, copies: int = 1
+    ) -> list[Job]:
         """Blocks for running some words of some groups for about so long. A short run borrows the main run's shape."""
         jobs = []
         for group, words in (part for part in wanted if len(part[1])):
-            best = self._width(group, len(words), len(self.groups), bounds)
-            usual = self._width(group, self._usual_words or len(words), self._all_groups, bounds)
+            best = self._width(group, len(words), len(self.groups), bounds, copies)
+            usual = self._width(group, self._usual_words or len(words), self._all_groups, bounds, copies)
             waste = time * self.work(Job(group, words, abs(usual - best), bounds)) * len(self.groups)
             width = usual if waste < _COMPILING * self.workers.appetite.call_work else best
             jobs += [Job(group, words[first : first + width], width, bounds) for first in range(0, len(words), width)]
@@ -232,14 +235,12 @@ class Block:
     def start_intervals(self, time: int = 0) -> None:
         self.chains, self.time = self.call(kernels.start_intervals, self.problem.tables), time
 
-    def advance_to(self, time: int, pause: Callable[[bool], None] | None = None) -> None:
-        """Run on to `time` in short calls. Between them `pause` is told whether the run is being cancelled."""
-        stride = max(int(self._engine.workers.appetite.call_work / self._work), 1)
-        advance = compiled(kernels.advance, self.device.platform, donate=(2,))
-        state = (self.device, self.shape, self.problem, self.chains, self._clock())
-        if self.time < time and not advance.prepare(*state, np.int32(0), wait=False):
-            compiled(kernels.finished, self.device.platform).prepare(*state)  # rather than stand idle
-        del state
+    def strides(
+        self, time: int, pause: Callable[[bool], None] | None = None, cost: float = 1
+    ) -> Iterator[tuple[np.uint32, np.int32]]:
+        """The way to `time` in short calls, as (time, count). Between them `pause` is told if the run is cancelled."""
+        work = cost * self._work
+        stride = max(int(self._engine.workers.appetite.call_work / work), 1)
         while self.time < time:
             cancelled = self._engine.workers.cancelled.is_set()
             if pause:
@@ -247,10 +248,19 @@ class Block:
             if cancelled:
                 raise Cancelled
             count = min(stride, time - self.time)
-            self.chains = advance(self.device, self.shape, self.problem, self.chains, self._clock(), np.int32(count))
-            self.chains.spins.block_until_ready()
+            yield self._clock(), np.int32(count)
             self.time += count
-            self._engine.progress.add(count * self._work)
+            self._engine.progress.add(count * work)
+
+    def advance_to(self, time: int, pause: Callable[[bool], None] | None = None) -> None:
+        advance, fixed = (
+            compiled(kernels.advance, self.device.platform, donate=(2,)),
+            (self.device, self.shape, self.problem),
+        )
+        for clock, count in self.strides(time, pause):
+            if not advance.prepare(*fixed, self.chains, clock, count, wait=False):
+                compiled(kernels.finished, self.device.platform).prepare(*fixed, self.chains, clock)  # rather than idle
+            self.chains = jax.block_until_ready(advance(*fixed, self.chains, clock, count))
 
     def finished(self) -> np.ndarray:
         """The finalised states now, site × word. For intervals, those of the lower bounds."""

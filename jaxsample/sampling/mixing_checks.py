@@ -13,16 +13,22 @@ from jaxsample.results.packing import LANES, count_chains
 _ALARM = 1e-3
 
 
-def first_failure(model: Model, starts: np.ndarray, earlier: np.ndarray, later: np.ndarray, groups: int) -> str | None:
-    """Why these chains are not mixed, or None. The arrays are site × word, each start's words together."""
+def first_failure(
+    model: Model, starts: np.ndarray, earlier: np.ndarray, later: np.ndarray, repeats: int = 1
+) -> str | None:
+    """Why these chains are not mixed, or None. The arrays are site × word, each start's words together.
+
+    `repeats` is how many such calls must all pass.
+    """
+    groups, alarm = len(starts), _ALARM / repeats
     chains, sites = later.shape[1] * LANES, max(len(later), 1)
-    site_limit = special.chdtri(1, _ALARM / sites)
+    site_limit = special.chdtri(1, alarm / sites)
     before, after, both = (count_chains(words) for words in (earlier, later, earlier & later))
 
     # The sharpest tests first: a chain must resemble its own past no more than another chain's.
     others = np.roll(earlier >> 1 | earlier << (LANES - 1), later.shape[1] // groups, axis=1)
     closer = observables.site_totals(later ^ others) - observables.site_totals(later ^ earlier)
-    if _z_score(closer) > _z_limit(1):
+    if _z_score(closer) > _z_limit(alarm):
         return "chains still resemble their own earlier states"
     moved = np.flatnonzero((after % chains > 0) & (before % chains > 0))
     memory = _g_statistic(np.stack([both, after - both])[:, moved], np.stack([before, chains - before])[:, moved])
@@ -31,14 +37,14 @@ def first_failure(model: Model, starts: np.ndarray, earlier: np.ndarray, later: 
 
     by_start = count_chains(later.reshape(len(later), groups, later.shape[1] // groups)).T
     disagreement = _g_statistic(by_start, np.full_like(by_start, chains // groups))
-    if (disagreement > special.chdtri(groups - 1, _ALARM / sites)).any():
+    if (disagreement > special.chdtri(groups - 1, alarm / sites)).any():
         return f"chains from different starts disagree on {_name(model, disagreement.argmax())}"
     drift = (after - before) ** 2 / np.maximum(after + before - 2 * both, 1)
     if (drift > site_limit).any():
         return f"the marginal of {_name(model, drift.argmax())} still drifts"
 
     old, new = (_observables(model, starts, words) for words in (earlier, later))
-    limit = _z_limit(len(new) * (groups + 2))
+    limit = _z_limit(alarm / len(new) / (groups + 2))
     for name, values in new.items():
         centred = values - values.mean()
         if not centred.any():
@@ -78,8 +84,8 @@ def _z_score(values: np.ndarray | Sequence[float]) -> float:
     return float(mean * len(values) ** 0.5 / spread) if spread else float(np.sign(mean)) * 1e9
 
 
-def _z_limit(tests: int) -> float:
-    return float(-special.ndtri(_ALARM / tests / 2))
+def _z_limit(alarm: float) -> float:
+    return float(-special.ndtri(alarm / 2))
 
 
 def _name(model: Model, site: int | np.integer) -> str:

@@ -11,7 +11,7 @@ from jaxsample.errors import TooLarge
 from jaxsample.kernels import time_unit
 from jaxsample.models import Ising, Model
 from jaxsample.results import Guarantee
-from jaxsample.sampling.diagnosed import PILOT_CHAINS, SAFETY_FACTOR, mixing_times
+from jaxsample.sampling.diagnosed import SAFETY_FACTOR, mixing_times, passed_checks
 from jaxsample.sampling.engine import Engine
 from jaxsample.sampling.forward import run_forward
 from jaxsample.sampling.ledger import UNSTARTED, Ledger
@@ -109,7 +109,7 @@ class Routes:
 
     def _limits(self, engine: Engine, positions: Iterable[int], sweeps: int, updates: float) -> dict[int, int]:
         def limit(position: int) -> int:
-            cost = _sweep_cost(engine.models[position]) * (1 if engine.dynamics == "sweep" else _SINGLE_SITE_SLOWDOWN)
+            cost = sweep_cost(engine.models[position]) * (1 if engine.dynamics == "sweep" else _SINGLE_SITE_SLOWDOWN)
             patience = max(min(sweeps, updates / cost), _QUICK_SWEEPS)
             if self.max_sweeps is not None:
                 patience = min(self.max_sweeps, sweeps) if math.isinf(updates) else self.max_sweeps
@@ -135,13 +135,11 @@ class Routes:
         if route == ELIMINATION:
             return Guarantee("exact", "variable elimination")
         if route == DIAGNOSIS:
-            length = self.length[position]
-            checked = f"{PILOT_CHAINS:,} pilot chains passed the mixing checks at {length // SAFETY_FACTOR:,}"
-            return Guarantee("diagnosed", f"{length:,} {unit}; {checked}")
+            return passed_checks(int(self.length[position]) // SAFETY_FACTOR, unit)
         return Guarantee("none", str(self.reason[position]))
 
 
-def _sweep_cost(model: Model) -> float:
+def sweep_cost(model: Model) -> float:
     """About how many packed updates a sweep of one chain takes, from the model alone."""
     one_by_one = isinstance(model, Ising) and np.ptp(np.abs(model.couplings)) > 0 if model.graph.m else False
     return (model.n_sites + model.graph.m / 8 + 1) * (5 if one_by_one else 1)

@@ -1,0 +1,123 @@
+"""Non-reversible parallel tempering (Okabe et al.): a sweep on each rung, then swaps of the even or the odd pairs."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import lax
+
+from jaxsample.arrays import Array
+from jaxsample.kernels.bernoulli import LANE_BITS, Stream, lane_uniforms, pack_lanes
+from jaxsample.kernels.bits import blend
+from jaxsample.kernels.state import SWAP, Chains, Problem, by_site, start, take
+from jaxsample.kernels.sweep import sweeps
+from jaxsample.plan.tiling import Shape
+from jaxsample.results.observables import lane_counts, lane_sums
+from jaxsample.results.packing import ALL, LANES
+
+_SUMMED_AT_ONCE = 128
+
+
+class Statistic(NamedTuple):
+    """What the scale multiplies in ln(weight), up to a constant: Σ weight · (spin a ^ spin b ^ flip), by row."""
+
+    a: Array
+    b: Array
+    flip: Array
+    weight: Array  # one number, or one for each term
+
+
+class Rungs(NamedTuple):
+    """Arrays over rungs, padded past `count`."""
+
+    count: Array
+    site_scale: Array
+    edge_scale: Array
+    gap: Array  # the statistic's factor on the next rung, less that on this one
+    keys: Array  # rung × 3, like a row of `Problem.keys`
+
+
+class Ladders(NamedTuple):
+    """Each chain is a ladder of its own. A replica's marks travel with it."""
+
+    words: Array  # rung × site × word
+    seen_first: Array  # rung × word
+    seen_last: Array  # since the first
+    round_trips: Array  # lane × word
+    swaps: Array  # rung × word: accepted with the next rung
+
+
+def temper(
+    shape: Shape,
+    problem: Problem,
+    rungs: Rungs,
+    statistic: Statistic,
+    state: Ladders,
+    mask: Array,
+    time: Array,
+    count: Array,
+) -> Ladders:
+    """Run `count` rounds from the one numbered `time`. `mask` has the bits of real chains."""
+    shape, tables = replace(shape, slots=1), problem.tables  # nothing is summed out
+    index = jnp.arange(len(rungs.gap), dtype=np.uint32)
+    names = jnp.concatenate([rungs.keys, index[:, None]], axis=1)
+
+    def one_round(done: Array, carry: tuple[Chains, Ladders]) -> tuple[Chains, Ladders]:
+        (chains, state), now = carry, time + done.astype(np.uint32)
+
+        def one_rung(rung: Array, carry: tuple[Chains, Array]) -> tuple[Chains, Array]:
+            weights = problem.weights._replace(
+                sites=problem.weights.sites * rungs.site_scale[rung],
+                leaves=problem.weights.leaves * rungs.edge_scale[rung],
+            )
+            here = problem._replace(weights=weights, keys=rungs.keys[rung][None])
+            swept = sweeps(shape, here, jax.tree.map(lambda array: array[rung], carry[0]), now, np.int32(1))
+            found = (swept, _measure(statistic, swept.spins[:, 0]))
+            return jax.tree.map(lambda array, new: lax.dynamic_update_index_in_dim(array, new, rung, 0), carry, found)
+
+        chains, totals = lax.fori_loop(
+            0, rungs.count, one_rung, (chains, jnp.zeros((len(index), LANES, shape.words), np.float32))
+        )
+        excess = (totals - jnp.roll(totals, -1, axis=0))[:, None]
+        log_ratio = jnp.where(
+            excess == 0, 0, rungs.gap[:, None, None, None] * excess
+        )  # a gap from fugacity 0 is infinite
+        uniforms = lane_uniforms(Stream(names, SWAP, problem.word_numbers, now))
+        accepted = pack_lanes(uniforms.metropolis(log_ratio, True, np.False_))[:, 0]
+        up = jnp.where((((index ^ now) & 1 == 0) & (index + 1 < rungs.count.astype(np.uint32)))[:, None], accepted, 0)
+
+        def exchange(array: Array) -> Array:
+            with_next = up.reshape(len(up), *[1] * (array.ndim - 2), shape.words)
+            from_below = blend(jnp.roll(with_next, 1, axis=0), jnp.roll(array, 1, axis=0), array)
+            return blend(with_next, jnp.roll(array, -1, axis=0), from_below)
+
+        chains, seen_first, seen_last = jax.tree.map(exchange, (chains, state.seen_first, state.seen_last))
+        seen_last = seen_last.at[rungs.count - 1].set(seen_first[rungs.count - 1])
+        return chains, state._replace(
+            seen_first=seen_first.at[0].set(ALL),
+            seen_last=seen_last.at[0].set(0),
+            round_trips=state.round_trips + (seen_last[0] & LANE_BITS != 0),
+            swaps=state.swaps + lax.population_count(up & mask),
+        )
+
+    chains = lax.map(lambda words: start(shape, tables, words), state.words)
+    chains, state = lax.fori_loop(0, count, one_round, (chains, state._replace(words=None)))
+    return state._replace(words=lax.map(lambda rung: by_site(tables, rung)[:, 0], chains))
+
+
+def _measure(statistic: Statistic, spins: Array) -> Array:
+    """The statistic of each chain: lane × word."""
+
+    def terms(a: Array, b: Array, flip: Array) -> Array:
+        return take(spins, a) ^ take(spins, b) ^ flip[:, None]
+
+    if not statistic.weight.ndim:
+        total = statistic.weight * lane_counts(terms(*statistic[:3]))
+    else:
+        parts = jax.tree.map(lambda column: column.reshape(-1, min(len(column), _SUMMED_AT_ONCE)), statistic)
+        total = lax.map(lambda part: lane_sums(lax.optimization_barrier(terms(*part[:3])), part.weight), parts).sum(
+            axis=0
+        )
+    return total.reshape(-1, LANES).T.astype(np.float32)

@@ -1,0 +1,132 @@
+"""The generator, the hash that settles ties, and the exactness of a packed draw."""
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from laws import LIMIT, count_misfit
+from scipy import special, stats
+
+from jaxsample.kernels import bernoulli
+from jaxsample.kernels.bernoulli import LANE_BITS, PLANES, Count, Stream, Uniform, packed_draw, thresholds
+from jaxsample.kernels.bits import count_planes
+from jaxsample.kernels.single_site import uniform_below
+from jaxsample.kernels.threefry import lane_word, threefry
+
+WORD = st.integers(0, 2**32 - 1)
+
+
+def random_words(seed, *shape):
+    return np.random.default_rng(seed).integers(0, 2**32, shape, dtype=np.uint32)
+
+
+def lanes(words):
+    return (np.asarray(words)[..., None] >> np.arange(32, dtype=np.uint32) & 1).astype(np.int64)
+
+
+def test_threefry_is_jaxs_own_at_twenty_rounds():
+    reference = pytest.importorskip("jax._src.random.threefry4x32")
+    words = list(jnp.asarray(random_words(0, 8, 100)))
+    assert np.array_equal(threefry(words[:4], words[4:], rounds=20), reference.threefry4x32_p.bind(*words))
+
+
+@pytest.mark.parametrize(("rounds", "sound"), [(12, True), (5, False)])
+def test_neighbouring_counters_give_unrelated_words(rounds, sound):
+    """A flip of any low bit of the counter flips each output bit half the time."""
+    count, key = 1 << 13, [np.zeros(1, np.uint32)] * 4
+    counter = [np.arange(count, dtype=np.uint32) << np.uint32(3), *key[1:]]
+    worst = 0
+    for word in range(4):
+        for bit in (1, 2, 4):
+            changed = [each ^ np.uint32(bit * (index == word)) for index, each in enumerate(counter)]
+            flips = lanes(np.array(threefry(key, counter, rounds)) ^ np.array(threefry(key, changed, rounds))).sum(
+                axis=1
+            )
+            worst = max(worst, np.abs(flips - count / 2).max() / (count / 4) ** 0.5)
+    assert (worst < stats.norm.isf(stats.norm.sf(LIMIT) / (12 * 128))) == sound
+
+
+def one_multiplication(first, second, lane_bit):
+    return ((first ^ lane_bit) * np.uint32(0xED5AD4BB)) + second
+
+
+@pytest.mark.parametrize(("mix", "sound"), [(lane_word, True), (one_multiplication, False)])
+def test_lanes_of_a_word_get_independent_bits(mix, sound):
+    count = 1 << 17
+    drawn = mix(*random_words(1, 2, count), LANE_BITS)
+    worst = -np.inf
+    for nibbles in (drawn >> 28, drawn >> 14 & 15, drawn & 15):
+        marks = (nibbles.T[:, :, None] == np.arange(16)).reshape(count, -1).astype(np.float32)
+        joint = (marks.T @ marks).reshape(32, 16, 32, 16)
+        pairs = (((joint - count / 256) ** 2).sum(axis=(1, 3)) / (count / 256))[np.triu_indices(32, 1)]
+        worst = max(worst, stats.norm.isf(min(stats.chi2.sf(pairs.max(), 255) * 3 * len(pairs), 0.5)))
+    assert (worst < LIMIT) == sound
+
+
+class RiggedStream(Stream):
+    """Uniforms whose top bits are mostly 0, so that against a small threshold many lanes of a word tie."""
+
+    def words(self, count):
+        words = super().words(count)
+        return [word & (word << 1) & (word << 2) & (word << 3) for word in words[:PLANES]] + words[PLANES:]
+
+
+@pytest.mark.parametrize("kind", [Stream, RiggedStream])
+def test_a_packed_draw_is_each_lanes_own_comparison(kind):
+    rows, width = 64, 64
+    stream = kind(
+        jnp.asarray(random_words(2, rows, 4)), np.uint32(0), jnp.arange(width, dtype=np.uint32), jnp.uint32(7)
+    )
+    top = random_words(3, 4, rows) % (2**PLANES if kind is Stream else 2)
+    rest, neighbours = random_words(4, 4, rows), random_words(5, 3, rows, 1, width)
+    drawn = packed_draw(stream, jnp.asarray(top), jnp.asarray(rest), Count(count_planes, (list(neighbours),)))
+
+    *planes, first, second = map(np.asarray, stream.words(PLANES + 2))
+    coarse = sum(lanes(plane) << (PLANES - 1 - place) for place, plane in enumerate(planes))
+    fine = lane_word(first[..., None], second[..., None], LANE_BITS[:, 0])
+    entry, row = lanes(neighbours).sum(axis=0), np.arange(rows)[:, None, None, None]
+    assert np.array_equal(
+        lanes(drawn), (coarse << 32) + fine < (top[entry, row].astype(np.int64) << 32) + rest[entry, row]
+    )
+    most_ties = (coarse == top[entry, row]).sum(axis=-1).max()
+    assert most_ties > (bernoulli.UNROLLED_TIES if kind is RiggedStream else 1)
+
+
+@pytest.mark.parametrize("logarithmic", [False, True])
+def test_thresholds_keep_both_tails(logarithmic):
+    log_odds = np.r_[-200, np.linspace(-28, 28, 561), 40].astype(np.float32)
+    top, rest = thresholds(jnp.asarray(log_odds if logarithmic else np.exp(log_odds)), logarithmic)
+    units = (np.asarray(top).astype(np.int64) << 32) + np.asarray(rest)
+    rarer, wanted = np.minimum(units, 2**42 - units), special.expit(-np.abs(log_odds.astype(float))) * 2**42
+    assert (np.abs(rarer - wanted) <= 1 + 5e-7 * wanted).all()
+    assert (np.diff(units) >= 0).all()
+    assert (units[0], units[-1]) == (0, 2**42 - 1)
+
+
+@pytest.mark.parametrize("logarithmic", [False, True])
+@pytest.mark.parametrize("odds", [1e-9, 1e-12, 1e9])
+def test_a_lane_draws_rare_outcomes_at_their_rate(odds, logarithmic):
+    """Only the first 16 values of the coarse word can fire, so those are drawn from and the rest is counted."""
+    count, rare = 1 << 20, min(odds, 1) / (1 + odds)
+    first, second = random_words(6, 2, count)
+    given = jnp.float32(np.log(odds) if logarithmic else odds)
+    fired = np.asarray(Uniform.of(first % 16, second).heat_bath(given, logarithmic))
+    side = first % 2 == (odds > 1)
+    share = rare * 2**32 / 8
+    assert count_misfit(np.bincount(fired[side] == (odds < 1)), side.sum() * np.array([1 - share, share])) < LIMIT
+    assert (fired[~side] == (odds > 1)).all()
+
+
+@given(WORD, WORD, WORD)
+def test_a_site_is_chosen_by_exact_multiplication(high, low, bound):
+    arrays = (np.array([each], np.uint32) for each in (high, low, bound))
+    assert uniform_below(*arrays)[0] == (high << 32 | low) * bound >> 64
+
+
+def test_importing_changes_no_configuration():
+    import jaxsample as js
+
+    js.sample(js.HardCore(js.grid(2)), 32, sweeps=1)
+    assert not jax.config.jax_enable_x64

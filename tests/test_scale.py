@@ -1,0 +1,256 @@
+"""Devices, hosts, chunks, draws and checkpoints: none of them changes a sample."""
+
+import errno
+import os
+import signal
+import socket
+import subprocess
+import sys
+import time
+
+import jax
+import numpy as np
+import pytest
+from laws import LIMIT, misfit, zoo
+
+import jaxsample as js
+from jaxsample import kernels
+from jaxsample.kernels.tempering import Ladders, temper
+from jaxsample.plan import tiling
+from jaxsample.sampling import checkpoint, ladders
+from jaxsample.sampling.engine import Engine
+
+ZOO = zoo()
+CHAINS = 1 << 15
+
+RUNS = """
+import hashlib, jaxsample as js
+def runs(**options):
+    models = [js.HardCore(js.gnp(n, 4, n), 0.7) for n in (200, 90)]
+    results = [
+        *js.sample(models, 500, sweeps=9, degree_threshold=7, draws=3, record=["size", "states"], **options),
+        *js.sample(models, 500, epsilon=0.1, degree_threshold=7, **options),
+    ]
+    arrays = [each.words for each in results] + [results[0].trace["size"], results[1].trace.words]
+    return hashlib.sha256(b"".join(array.tobytes() for array in arrays)).hexdigest()
+"""
+
+
+def python(code, *arguments, **environment):
+    return subprocess.Popen(
+        [sys.executable, "-c", code, *map(str, arguments)],
+        env=os.environ | environment,
+        stdout=subprocess.PIPE,
+        text=True,
+    )
+
+
+@pytest.fixture(scope="module")
+def expected():
+    scope = {}
+    exec(RUNS, scope)
+    return scope["runs"]()
+
+
+def test_one_two_and_eight_devices(expected):
+    code = (
+        RUNS
+        + "import jax\nfor count in (1, 2, 8): print(runs(devices=jax.devices()[:count]))\nprint(jax.device_count())"
+    )
+    assert python(code, JAX_NUM_CPU_DEVICES="8", JAX_PLATFORMS="cpu").communicate(timeout=600)[0].split() == [
+        expected
+    ] * 3 + ["8"]
+
+
+def test_two_hosts(expected):
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        port = probe.getsockname()[1]
+    join = "import sys, jax\njax.distributed.initialize(sys.argv[1], 2, int(sys.argv[2]), coordinator_bind_address=sys.argv[1])\n"
+    hosts = [python(join + RUNS + "print(runs())", f"127.0.0.1:{port}", rank, JAX_PLATFORMS="cpu") for rank in range(2)]
+    try:
+        assert [host.communicate(timeout=600)[0].split()[-1] for host in hosts] == [expected] * 2
+    finally:
+        for host in hosts:
+            host.kill()
+
+
+@pytest.mark.parametrize("name", ["hardcore", "ising-signed", "matchings"])
+@pytest.mark.parametrize("options", [{"sweeps": 5}, {"dynamics": "random", "steps": 20}], ids=["sweep", "random"])
+def test_chunks_and_a_gpus_tiles(name, options, monkeypatch):
+    models, options = [ZOO[name]] * 3, {"chains": 2000, "degree_threshold": 3, **options}
+    usual = js.sample(models, **options)
+    monkeypatch.setattr(tiling, "CPU", tiling.ACCELERATOR)
+    chunked = js.sample(models, memory_limit=90_000 if "sweeps" in options else None, **options)
+    assert all(np.array_equal(a.words, b.words) for a, b in zip(usual, chunked, strict=True))
+
+
+def test_what_cannot_fit_is_refused_with_its_size():
+    model = js.HardCore(js.gnp(100_000, 4))
+    with pytest.raises(js.TooLarge, match=r"need [\d.]+ MB on the device, and it offers 1.0 MB"):
+        js.sample(model, sweeps=1, memory_limit=10**6)
+    with pytest.raises(js.TooLarge, match=r"need 12,500.0 GB.*out="):
+        js.sample(model, 10**9, sweeps=1)
+
+
+@pytest.mark.parametrize("dynamics", kernels.DYNAMICS)
+@pytest.mark.parametrize("name", ["hardcore", "ising", "matchings"])
+def test_every_kernel_lowers_for_cuda_without_collectives(name, dynamics):
+    engine = Engine([ZOO[name]], [(0, 0)], dynamics, None if dynamics == "metropolis" else 3)
+    (group,) = engine.groups
+    problem = kernels.Problem(group.plan.tables, group.weights, group.key_table, np.arange(64, dtype=np.uint32))
+    shape, clock = tiling.shape_for(group.plan, dynamics, 64, tiling.ACCELERATOR, 2), (np.uint32(0), np.int32(1))
+
+    def everything(problem, words):
+        chains = kernels.advance(shape, problem, kernels.start(shape, problem.tables, words), *clock)
+        found = [kernels.finished(shape, problem, chains, clock[0])]
+        if dynamics != "metropolis":
+            intervals = kernels.advance(shape, problem, kernels.start_intervals(shape, problem.tables), *clock)
+            found.append(kernels.unsettled(shape, problem, intervals))
+        if dynamics == "sweep":
+            rungs = ladders.LadderRun.at(np.array([0, 1.0]), (0, 0), 32, np.zeros((1, 1), np.uint32))._rungs(True)
+            marks = np.zeros((32, 64), np.uint32)
+            state = Ladders(words + marks[:, None], marks, marks, marks.astype(np.int32), marks)
+            found.append(
+                temper(shape, problem, jax.device_put(rungs), ladders._statistic(engine), state, marks[0], *clock)
+            )
+        return found
+
+    words = np.zeros((len(group.plan.tables.sites), 64), np.uint32)
+    text = jax.export.export(jax.jit(everything), platforms=["cuda"])(problem, words).mlir_module()
+    assert "stablehlo.while" in text
+    for word in ("all_reduce", "all_gather", "all_to_all", "collective_", "reduce_scatter", "custom_call"):
+        assert word not in text
+
+
+def test_draws_are_the_states_of_longer_runs():
+    model, options = ZOO["ising-signed"], {"chains": CHAINS - 3, "degree_threshold": 3}
+    record = [
+        "size",
+        "energy",
+        "magnetisation",
+        "states",
+        {"hubs": [2, 0], "ends": lambda state: state[:2] + 2 * state[-1]},
+    ]
+    samples = js.sample(model, sweeps=2, draws=4, thin=3, record=record, **options)
+    trace = samples.trace
+    for draw in range(4):
+        plain = js.sample(model, sweeps=2 + 3 * draw, **options)
+        assert np.array_equal(trace.states[:, draw], plain.states)
+        assert np.array_equal(trace["size"][:, draw], plain.sizes)
+        assert trace["energy"][:, draw] == pytest.approx(plain.energies, abs=1e-5)
+        assert trace["magnetisation"][:, draw] == pytest.approx(plain.magnetisations)
+    assert np.array_equal(samples.words, plain.words)
+    assert samples.time == 11
+    assert np.array_equal(trace["hubs"], trace.states[:, :, [2, 0]])
+    assert np.array_equal(trace["ends"], trace.states[:, :, :2] + 2 * trace.states[:, :, -1:])
+    assert trace.means == pytest.approx(trace.states.mean(axis=(0, 1)))
+    chain_errors = trace.states.mean(axis=1).std(axis=0) / samples.chains**0.5
+    assert trace.mean_errors == pytest.approx(chain_errors, rel=LIMIT / (2 * CHAINS / 32) ** 0.5)
+
+
+def test_draws_keep_the_guarantee_and_hold_no_states_unasked():
+    model = ZOO["hardcore"]
+    samples = js.sample(model, CHAINS, draws=3, degree_threshold=3)
+    assert (samples.guarantee.kind, list(samples.trace), samples.trace.words) == ("exact", ["size"], None)
+    assert misfit(samples.states, *js.exact.distribution(model)) < LIMIT
+
+
+def interrupt_at(call):
+    calls = iter(range(10**9))
+
+    def report(stage, share):
+        if share and next(calls) == call:
+            raise KeyboardInterrupt
+
+    return report
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{"sweeps": 30}, {}, {"epsilon": 0.05}, {"sweeps": 3, "draws": 12, "thin": 2, "record": ["size", "states"]}],
+    ids=["fixed", "perfect", "certified", "draws"],
+)
+def test_an_interrupted_run_resumes_bit_for_bit(options, tmp_path, monkeypatch):
+    monkeypatch.setattr(tiling, "CPU", tiling.CPU._replace(call_work=1e7))
+    monkeypatch.setattr("jaxsample.sampling.pilot.Closing.time_for", lambda *_: 2)
+    models, options = [ZOO["hardcore"], ZOO["hardcore-wheel"]], {"chains": CHAINS, "degree_threshold": 3, **options}
+    unbroken, interruptions = js.sample(models, **options), 0
+    while True:
+        try:
+            resumed = js.sample(
+                models, checkpoint=tmp_path / "run", checkpoint_every=0, progress=interrupt_at(8), **options
+            )
+            break
+        except KeyboardInterrupt:
+            interruptions += 1
+            assert interruptions < 200
+    assert interruptions
+    for a, b in zip(unbroken, resumed, strict=True):
+        assert (np.array_equal(a.words, b.words), a.guarantee, a.time) == (True, b.guarantee, b.time)
+        if a.trace:
+            assert np.array_equal(a.trace.words, b.trace.words)
+            assert np.array_equal(a.trace["size"], b.trace["size"])
+            assert np.array_equal(a.trace.means, b.trace.means)
+
+
+@pytest.mark.parametrize("blow", [signal.SIGKILL, signal.SIGTERM, signal.SIGINT], ids=["kill", "term", "ctrl-c"])
+def test_a_killed_command_resumes(blow, tmp_path):
+    path, sweeps = tmp_path / "run.checkpoint", 6000
+    arguments = f"sample gnp:n=3000,d=4 --sweeps {sweeps} --checkpoint-every 0 --checkpoint".split()
+    process = python(
+        "import signal; signal.signal(signal.SIGINT, signal.default_int_handler); import jaxsample.__main__",
+        *arguments,
+        path,
+    )
+    while not path.exists():
+        assert process.poll() is None
+        time.sleep(0.005)
+    process.send_signal(blow)
+    process.communicate(timeout=600)
+    assert process.returncode
+    with np.load(path) as saved:
+        assert saved["clock"].min() < sweeps
+    model = js.HardCore(js.gnp(3000, 4))
+    assert np.array_equal(js.sample(model, sweeps=sweeps, checkpoint=path).words, js.sample(model, sweeps=sweeps).words)
+
+
+def test_a_checkpoint_of_something_else_is_refused_and_kept(tmp_path):
+    path, model, options = tmp_path / "run", ZOO["hardcore"], {"chains": CHAINS, "sweeps": 2}
+    js.sample(model, checkpoint=path, **options)
+    saved = path.read_bytes()
+    for other, change, cause in [
+        (model.with_params(fugacity=1.31), {}, "model"),
+        (model.pin({0: 0}), {}, "model"),
+        (model, {"seed": 1}, "seed"),
+        (model, {"sweeps": 3}, "length"),
+    ]:
+        with pytest.raises(js.BadInput, match=f"another run: it differs in {cause}"):
+            js.sample(other, checkpoint=path, **options | change)
+    assert path.read_bytes() == saved
+    for content in (saved[: len(saved) // 2], b"notes", b""):
+        path.write_bytes(content)
+        with pytest.raises(js.BadInput, match="not a jaxsample checkpoint"):
+            js.sample(model, checkpoint=path, **options)
+        assert path.read_bytes() == content
+    with path.open("wb") as file:
+        np.savez(file, jaxsample_checkpoint=checkpoint.FORMAT_VERSION + 1)
+    with pytest.raises(js.BadInput, match="newer"):
+        js.sample(model, checkpoint=path, **options)
+
+
+def test_a_full_disk_leaves_the_last_checkpoint(tmp_path, monkeypatch):
+    path, model, options = tmp_path / "run", ZOO["hardcore"], {"chains": CHAINS, "sweeps": 20}
+    with pytest.raises(KeyboardInterrupt):
+        js.sample(model, checkpoint=path, progress=interrupt_at(1), **options)
+    saved = path.read_bytes()
+
+    def fill_disk(file, **_):
+        file.write(b"half of it")
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr(np, "savez", fill_disk)
+    with pytest.warns(UserWarning, match="No space left"):
+        finished = js.sample(model, checkpoint=path, **options)
+    assert (path.read_bytes(), list(tmp_path.iterdir())) == (saved, [path])
+    assert np.array_equal(finished.words, js.sample(model, **options).words)
