@@ -1,0 +1,96 @@
+"""Thermodynamic integration: ln Z(1) = ln Z(0) + ∫ slope(t) dt, on a ladder of scales t that refines itself."""
+
+import math
+from itertools import pairwise
+
+import numpy as np
+
+from jaxsample.counting import quadrature
+from jaxsample.counting.ensemble import Ensemble
+from jaxsample.counting.job import AIM, Job, Untrusted
+from jaxsample.counting.lengths import Rounds
+from jaxsample.counting.result import Curve, LogZ
+from jaxsample.counting.slopes import Path, Slopes
+from jaxsample.counting.starts import compare_directions, guarantee_of, settle
+from jaxsample.errors import TooLarge
+from jaxsample.models import Ising
+from jaxsample.results import Guarantee
+
+_PANEL_WIDTH, _FIRST_PANELS, _MOST_PANELS = 4.5, 16, 64
+_QUADRATURE_SHARE = 0.15  # of the error
+_ROUNDING = 2.0**-23  # the kernels hold parameters in float32
+
+
+def anneal(job: Job) -> LogZ:
+    """The variable of integration is u = ln(1 + strength · t), which moves the zeros of Z near t = 0 far away."""
+    path = Path(job.model)
+    if not path.strength:
+        return job.result(path.base, 0, "anneal", Guarantee("exact", "the model is the trivial one"))
+    top = math.log1p(path.strength)
+    cuts = np.linspace(0, top, min(math.ceil(top / _PANEL_WIDTH), _FIRST_PANELS) + 1)
+    panels: dict[tuple[float, float], Ensemble] = {}
+    while len(cuts) <= _MOST_PANELS + 1:
+        scales = np.expm1(quadrature.nodes(cuts)) / path.strength
+        scales[-1] = 1
+        spans = list(pairwise(cuts.tolist()))
+        panels = {span: panels[span] for span in spans if span in panels}
+        for span, own in reversed(list(zip(spans, scales[1:].reshape(len(spans), -1), strict=True))):
+            if span not in panels:
+                panels[span] = Ensemble(job, path.rungs(own), path)
+                settle(panels[span], ladder=True)
+        found = _integrate(job, path, cuts, scales, Rounds([panels[span] for span in spans]))
+        if isinstance(found, LogZ):
+            return found
+        cuts = np.sort(np.concatenate([cuts, (cuts[:-1] + cuts[1:])[found] / 2]))
+    raise Untrusted(f"{_MOST_PANELS * quadrature.STEPS} rungs do not resolve the slope of ln Z")
+
+
+def _integrate(job: Job, path: Path, cuts: np.ndarray, scales: np.ndarray, rounds: Rounds) -> LogZ | np.ndarray:
+    """The result, or a mask of the panels to halve."""
+    weights, stretch = quadrature.cumulative_weights(cuts), scales + 1 / path.strength  # dt / du
+    proven = np.concatenate([[True], *(ensemble.proven for ensemble in rounds.ensembles)])
+    coefficients = np.zeros((len(scales) - 1, 1))
+    while True:
+        seen = path.slopes(scales[1:], rounds.run())
+        words = seen.slope.shape[1]
+        # Only a pilot may be corrected by coefficients fitted to itself.
+        fitted = _regression(seen)
+        slopes = seen.slope - (coefficients if rounds.final else fitted) * seen.control
+        slopes = np.concatenate([np.full((1, words), path.first_slope), slopes])
+        values, coefficients = slopes * stretch[:, None], fitted
+        means, variances = values.mean(axis=1), values.var(axis=1, ddof=1) / words
+        compare_directions((weights[-1, :, None] * values)[~proven])
+
+        errors = quadrature.panel_errors(cuts, means, variances)
+        if errors.sum() > _QUADRATURE_SHARE * job.error:
+            return errors > _QUADRATURE_SHARE * job.error / len(errors)
+        rounding = _ROUNDING * abs(means[-1])
+        if rounding > job.error / 2:
+            raise TooLarge(
+                f"error={job.error:g} is finer than float32 parameters allow for {job.model!r}: ask for "
+                f"{3 * rounding:.1g} or more, or use js.exact.log_z."
+            )
+        biases = np.concatenate([[0], np.repeat(np.cumsum(errors), quadrature.STEPS) + rounding])
+        widths = np.array([job.half_width(row**2 * variances, words) for row in weights]) + biases
+        if rounds.final and widths[-1] <= job.error:
+            break
+        spare = AIM * (job.error - biases[-1])
+        rounds.plan((weights[-1] ** 2 * variances)[1:], (spare / job.quantile(words - 1)) ** 2)
+
+    work = scales * slopes.mean(axis=1)
+    ising, fields = isinstance(job.model, Ising), np.concatenate([[path.first_field], seen.field.mean(axis=1)])
+    curve = Curve(
+        scales=scales,
+        log_z=path.base + weights @ means,
+        errors=widths,
+        proven=np.logical_and.accumulate(proven),
+        mean_size=None if ising else work + path.ones.sum(),
+        mean_energy=-work - fields if ising else None,
+    )
+    return job.result(curve.log_z[-1], widths[-1], "anneal", guarantee_of(proven[1:], "rungs"), curve)
+
+
+def _regression(seen: Slopes) -> np.ndarray:
+    """For each rung, the multiple of the control variate that leaves the least variance."""
+    slope, control = (each - each.mean(axis=1, keepdims=True) for each in (seen.slope, seen.control))
+    return ((slope * control).sum(axis=1) / np.maximum((control**2).sum(axis=1), 1e-300))[:, None]

@@ -1,0 +1,99 @@
+"""ln Z from parallel tempering, by Bennett's acceptance ratio between neighbouring rungs. It has no quadrature."""
+
+import math
+
+import numpy as np
+from scipy import special
+
+from jaxsample.counting.job import AIM, Job, Untrusted
+from jaxsample.counting.result import Curve, LogZ
+from jaxsample.counting.slopes import Path
+from jaxsample.errors import NotMixed
+from jaxsample.models import Ising
+from jaxsample.results import Guarantee, Samples, observables
+from jaxsample.sampling import sample
+from jaxsample.seeds import seed_of
+
+_CHAINS, _SPACING, _PILOT_LOOKS = 1024, 8, 8
+
+
+def by_tempering(job: Job) -> LogZ:
+    path = Path(job.model)
+    if not path.strength:
+        return job.result(path.base, 0, "tempering", Guarantee("exact", "the model is the trivial one"))
+    try:
+        samples = sample(
+            job.model,
+            _CHAINS,
+            seed=seed_of(job.fresh_key()),
+            dynamics="tempering",
+            max_sweeps=job.max_sweeps,
+            progress=job.progress,
+        )
+    except NotMixed as error:
+        raise Untrusted(error.results[0].guarantee.method) from None
+    assert samples.ladder is not None
+    guarantee, scales = samples.guarantee, samples.ladder.scales
+    sweep_updates = float(_CHAINS * len(scales) * job.model.n_sites)
+    job.updates += samples.time * sweep_updates
+    gains, _ = _look(path, samples)
+    steps, looks, final = np.array([_balance(*pair) for pair in zip(*gains, strict=True)]), _PILOT_LOOKS, False
+    while True:
+        job.progress.begin("averaging over the ladder" if final else "pilot: measuring the variance", looks)
+        accepted, means = np.zeros(gains.shape), np.zeros(len(scales))
+        for _ in range(looks):
+            samples = sample(job.model, dynamics="tempering", init=samples, sweeps=_SPACING)
+            gains, seen = _look(path, samples)
+            accepted += special.expit((gains - steps[:, None]) * np.array([1, -1])[:, None, None]) / looks
+            means += seen / looks
+            job.progress.add(1)
+        job.updates += looks * _SPACING * sweep_updates
+        up, down = rates = accepted.mean(axis=2)
+        if rates.min() * _CHAINS * looks < 100:
+            raise Untrusted("two neighbouring rungs of the tempering ladder hardly overlap")
+        steps = steps + np.log(up / down)
+        # Each chain is an independent ladder, so the spread of its whole sum holds every correlation.
+        terms = np.cumsum(np.subtract(*(accepted / rates[:, :, None])), axis=0)
+        widths = job.quantile(_CHAINS - 1) * np.concatenate([[0], terms.std(axis=1, ddof=1)]) / math.sqrt(_CHAINS)
+        if final and widths[-1] <= job.error:
+            break
+        needed = max(looks * (widths[-1] / (AIM * max(job.error, 1e-100))) ** 2, _PILOT_LOOKS)
+        job.afford(needed * _SPACING * sweep_updates)
+        final = needed <= 32 * looks
+        looks = math.ceil(needed if final else needed / 16)
+
+    ising = isinstance(job.model, Ising)
+    curve = Curve(
+        scales=scales,
+        log_z=path.base + np.concatenate([[0], np.cumsum(steps)]),
+        errors=widths,
+        proven=scales == 0,
+        mean_size=None if ising else means,
+        mean_energy=means if ising else None,
+    )
+    return job.result(curve.log_z[-1], widths[-1], "tempering", guarantee, curve)
+
+
+def _look(path: Path, samples: Samples) -> tuple[np.ndarray, np.ndarray]:
+    """The gain in ln(weight) over each step, at its lower and its upper rung's states (2 × step × chain), and each
+    rung's mean size or energy.
+    """
+    assert samples.ladder is not None
+    model, scales = path.model, samples.ladder.scales
+    words = np.concatenate([rung.words for rung in samples.ladder.rungs], axis=1)
+    if isinstance(model, Ising):
+        field = (2 * observables.site_totals(words, model.fields) - model.fields.sum()).reshape(len(scales), -1)
+        bonds = -observables.energies(model, words).reshape(len(scales), -1) - field
+        gains = np.diff(scales)[:, None] * np.stack([bonds[:-1], bonds[1:]])
+        return gains, -(scales[:, None] * bonds + field).mean(axis=1)
+    sizes = observables.site_totals(words).reshape(len(scales), -1)
+    with np.errstate(divide="ignore"):  # at scale 0 only the empty state has weight
+        ratios = (scales[1:] / scales[:-1])[:, None]
+    return special.xlogy(np.stack([sizes[:-1], sizes[1:]]) - path.ones.sum(), ratios), sizes.mean(axis=1)
+
+
+def _balance(lower: np.ndarray, upper: np.ndarray) -> float:
+    """A first guess at a step's ln(ratio). Any guess gives a right answer, and a good one the least variance."""
+    if np.isinf(upper).any():
+        return -math.log(max(np.isfinite(upper).mean(), 1 / len(upper)))
+    return float(lower.mean() + upper.mean()) / 2

@@ -1,0 +1,140 @@
+"""`js.log_z`."""
+
+import math
+from collections.abc import Sequence
+from contextlib import suppress
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from jaxsample import exact
+from jaxsample.counting.anneal import anneal
+from jaxsample.counting.bridge import by_tempering
+from jaxsample.counting.edges import by_edges
+from jaxsample.counting.job import Job, Untrusted
+from jaxsample.counting.result import LogZ
+from jaxsample.errors import BadInput, NotMixed, TooLarge, fraction, one_of, whole_number
+from jaxsample.exact.costs import concrete
+from jaxsample.models import FREE, Ising, Model
+from jaxsample.models.extremes import opposed_states
+from jaxsample.results import Guarantee
+from jaxsample.sampling.devices import Workers
+from jaxsample.sampling.progress import Progress, Report, progress_from
+from jaxsample.sampling.request import Models
+
+METHODS = ("auto", "anneal", "edges", "tempering", "exact")
+MAX_UPDATES = 1e13
+_CHEAP_ENTRIES, _CHEAP_ENTRIES_A_SITE = 1 << 25, 256
+
+
+def log_z(
+    model: Model | Sequence[Model],
+    error: float = 0.05,
+    method: str = "auto",
+    seed: Any = 0,
+    confidence: float = 0.95,
+    progress: bool | Report | Progress = False,
+    *,
+    max_updates: float = MAX_UPDATES,
+    max_sweeps: int | None = None,
+    on_failure: str = "raise",
+) -> Any:
+    """ln Z = ln Σ weight(state) within ± `error`, as a `LogZ`. A list of models gives a list.
+
+    Annealing integrates d ln Z / dt along a ladder from the trivial model at t = 0. "edges" multiplies the ratios
+    Z(G_i) / Z(G_(i-1)) as edges are added, the reduction of Jerrum, Valiant and Vazirani.
+
+    >>> import jaxsample as js
+    >>> found = js.log_z(js.HardCore(js.grid(8, 8)), error=0.01, method="anneal")
+    >>> round(found.value, 1), found.guarantee.kind
+    (27.2, 'exact')
+
+    Args:
+        model: A model or a list of them.
+        error: The most that the interval may reach on either side of the value.
+        method: "auto" eliminates where that is cheap and else anneals. "anneal" turns to "tempering" where its
+            chains do not mix, and never eliminates. The others are "edges" and "exact".
+        seed: An int or a JAX key, or one for each model.
+        confidence: The chance that the interval holds ln Z.
+        progress: True for a bar on stderr, or a function of (stage, share done or None).
+        max_updates: Raise `TooLarge` rather than spend more site updates than this on one model.
+        max_sweeps: How long the pilots may try before they give up.
+        on_failure: "raise" `NotMixed`, or "keep" a result that is NaN with the guarantee "none".
+    """
+    models = Models.of(model)
+    one_of("method", method, METHODS)
+    one_of("on_failure", on_failure, ("raise", "keep"))
+    asked: dict[str, Any] = {
+        "error": positive("error", error),
+        "confidence": fraction("confidence", confidence),
+        "max_updates": positive("max_updates", max_updates),
+        "max_sweeps": None if max_sweeps is None else whole_number("max_sweeps", max_sweeps, 1),
+    }
+    keys, workers = models.keys(seed), Workers()
+    with progress_from(progress) as tracker:
+        results = [
+            _count(Job(model=concrete(each), key=key, workers=workers, progress=tracker, **asked), method)
+            for each, key in zip(models.each, keys, strict=True)
+        ]
+    failed = [index for index, result in enumerate(results) if result.guarantee.kind == "none"]
+    if failed and on_failure == "raise":
+        which = f"{len(failed)} of {len(results)} models failed, first model {failed[0]}. " if len(results) > 1 else ""
+        other = "method='anneal', " if method == "edges" else ""
+        raise NotMixed(
+            f"{which}No trusted ln Z for {models.each[failed[0]]!r}: {results[failed[0]].guarantee.method}. "
+            f"Try {other}a larger max_sweeps or a weaker fugacity or coupling.",
+            results,
+            failed,
+        )
+    return results if models.batch else results[0]
+
+
+def positive(name: str, value: Any) -> float:
+    if not isinstance(value, Real) or isinstance(value, bool) or not 0 < float(value) < math.inf:
+        raise BadInput(f"{name}={value!r} is not valid: give a finite number above 0.")
+    return float(value)
+
+
+def _count(job: Job, method: str) -> LogZ:
+    if method == "exact":
+        return _eliminate(job, exact.MAX_ENTRIES)
+    samplers = {"edges": [by_edges], "tempering": [by_tempering]}.get(method, [anneal, by_tempering])
+    # Elimination is tried before each: while it is cheap, and then up to its limit.
+    limits = (_CHEAP_ENTRIES + _CHEAP_ENTRIES_A_SITE * job.model.n_sites, exact.MAX_ENTRIES)
+    reasons: list[str] = []
+    for sampler, entries in zip(samplers, limits, strict=False):
+        if method == "auto":
+            with suppress(TooLarge):
+                return _eliminate(job, min(entries, exact.MAX_ENTRIES))
+        try:
+            return _above_known_states(job, sampler(job))
+        except Untrusted as reason:
+            reasons.append(str(reason))
+        except TooLarge as refusal:
+            if not reasons:
+                raise
+            reasons.append(str(refusal).rstrip("."))
+    return job.result(math.nan, math.nan, method, Guarantee("none", "; and with tempering, ".join(reasons)))
+
+
+def _eliminate(job: Job, max_entries: int) -> LogZ:
+    job.progress.begin("variable elimination")
+    value = exact.log_z(job.model, max_entries=max_entries)
+    return job.result(value, 0, "exact", Guarantee("exact", "variable elimination"))
+
+
+def _above_known_states(job: Job, result: LogZ) -> LogZ:
+    """Any state bounds Z from below, with all its subsets if sites exclude each other. That can expose a phase."""
+    if result.guarantee.kind == "exact":
+        return result
+    model = job.model
+    states = opposed_states(model, np.random.default_rng(job.fresh_key()))
+    if isinstance(model, Ising):
+        bound = model.log_weight(states).max()
+    else:
+        weights = np.where(model.fixed == 0, 1, model.site_values() + (model.fixed == FREE))
+        bound = (states @ np.log(weights)).max()
+    if bound > result.high + 2 * job.error:
+        raise Untrusted(f"the chains give ln Z = {result.value:.2f}, and one state shows it is at least {bound:.2f}")
+    return result

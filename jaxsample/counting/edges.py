@@ -1,0 +1,166 @@
+"""The telescoping product Z(G) = Z(no edges) · Π Z(G_i) / Z(G_(i-1)), where G_i has the first i edges."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+from scipy import special
+
+from jaxsample.arrays import offsets, padded, read_only
+from jaxsample.counting.ensemble import Ensemble
+from jaxsample.counting.job import AIM, Job
+from jaxsample.counting.lengths import Rounds
+from jaxsample.counting.result import LogZ
+from jaxsample.counting.starts import compare_directions, guarantee_of, settle
+from jaxsample.counting.tallies import tally_pairs
+from jaxsample.errors import fraction
+from jaxsample.graphs import Graph
+from jaxsample.models import FREE, HardCore, Ising, Matchings, Model, require_model
+from jaxsample.plan.tables import FIRST_ROW
+from jaxsample.results import Guarantee
+from jaxsample.results.packing import LANES
+from jaxsample.sampling.engine import Group
+
+_BATCH_SITES = 1 << 21
+_STARTING_UPDATES = 2e5  # for each site of each subgraph: its plan, its perfect starts and the pilot
+_FEW = 10  # sightings of an event, below which their spread says nothing
+
+
+class Product:
+    """The free part of a model, in an order that keeps subgraphs small: by component, then breadth first.
+
+    Ratio i is e^`hit[i]` · p + e^`miss[i]` · (1 - p), where p is the chance in G_(i-1) that the ends of edge i are
+    both occupied (hard-core), both uncovered (matchings) or alike (Ising).
+    """
+
+    def __init__(self, model: Model) -> None:
+        self.kind, free, ones, graph = type(model), model.fixed == FREE, model.fixed == 1, model.graph
+        if isinstance(model, Ising):
+            pinned = np.where(free, 0.0, 2.0 * ones - 1)
+            pulls = (model.couplings[:, None] * pinned[graph.edges[:, ::-1]]).ravel()
+            sites, bonds = model.fields + np.bincount(graph.edges.ravel(), pulls, graph.n), model.couplings
+            self.base = model.log_offset + model.fields @ pinned + bonds @ pinned[graph.edges].prod(axis=1)
+            self.base += np.logaddexp(sites, -sites)[free].sum()
+            live = free[graph.edges].all(axis=1) & (bonds != 0)
+        else:
+            fugacity = model.site_values()
+            self.base, free = np.log(fugacity[ones]).sum(), free & (fugacity > 0)
+            if isinstance(model, HardCore):
+                self.base += np.log1p(fugacity[free]).sum()
+                sites, bonds, live = fugacity, np.zeros(graph.m), free[graph.edges].all(axis=1)
+            else:
+                sites, bonds, live = np.zeros(graph.n), fugacity, free
+        vertices, component = _vertex_order(graph.n, graph.edges[live])
+        edges = np.sort(np.argsort(vertices)[graph.edges[live]], axis=1)
+        order = np.argsort(edges[:, 1], kind="stable")
+        self.edges, self.sites, self.bonds = edges[order], sites[vertices], bonds[live][order]
+        self.first_vertex = np.searchsorted(component, component[self.edges[:, 1]])
+        self.first_edge = np.searchsorted(self.first_vertex, self.first_vertex)
+        nothing = np.zeros(len(order))
+        if isinstance(model, Matchings):
+            self.hit, self.miss = np.log1p(self.bonds), nothing
+            self.sizes = np.arange(len(order)) - self.first_edge + 1
+        else:
+            self.hit, self.miss = (self.bonds, -self.bonds) if isinstance(model, Ising) else (nothing - np.inf, nothing)
+            self.sizes = self.edges[:, 1] - self.first_vertex + 1
+
+    def subgraph(self, index: int) -> Model:
+        """The part of G_(index - 1) that can matter to edge `index`."""
+        first, end, earlier = self.first_vertex[index], self.edges[index, 1] + 1, slice(self.first_edge[index], index)
+        graph = Graph(int(end - first), read_only(self.edges[earlier] - first), range(end - first))
+        if issubclass(self.kind, Ising):
+            return Ising(graph, coupling=self.bonds[earlier], field=self.sites[first:end])
+        if issubclass(self.kind, HardCore):
+            return HardCore(graph, self.sites[first:end])
+        return Matchings(graph, self.bonds[earlier])
+
+    def cost(self, deviation: float) -> float:
+        """The updates for this standard error, if each p is 1/2, or for hard-core what the lone ends would give."""
+        p = 0.5
+        if issubclass(self.kind, HardCore):
+            p = np.minimum((self.sites / (1 + self.sites))[self.edges].prod(axis=1), 0.5)
+        variance = (self.ratios(slice(None), np.asarray(p))[1] ** 2 * p * (1 - p)).sum()
+        return float(self.sizes.sum() * (_STARTING_UPDATES + variance / max(deviation**2, 1e-200)))
+
+    def ratios(self, batch: slice, p: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """ln of these ratios, and its derivative by p."""
+        hit, miss = self.hit[batch], self.miss[batch]
+        logarithm = np.logaddexp(hit + np.log(p), miss + np.log1p(-p))
+        return logarithm, np.exp(hit - logarithm) - np.exp(miss - logarithm)
+
+
+def _vertex_order(n: int, edges: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The vertices in order, and the component of each."""
+    from scipy.sparse import coo_array, csgraph
+
+    if not len(edges):
+        return np.arange(n), np.arange(n)
+    matrix = coo_array((np.ones(len(edges)), edges.T.astype(np.int32)), (n, n)).tocsr()
+    order = csgraph.reverse_cuthill_mckee(matrix)[::-1]
+    component = csgraph.connected_components(matrix, directed=False)[1]
+    order = order[np.argsort(component[order], kind="stable")]
+    return order, component[order]
+
+
+class _Ends:
+    """Watches the ends of the next edge in each subgraph."""
+
+    features = 2
+    kernel = staticmethod(tally_pairs)
+
+    def __init__(self, ends: np.ndarray) -> None:
+        self._ends = ends
+
+    def probes(self, group: Group) -> np.ndarray:
+        vertices = self._ends[group.positions] + offsets(np.array([model.graph.n for model in group.models]))[:-1, None]
+        rows = FIRST_ROW + vertices if group.plan.recursion.edge_sites else group.plan.tables.site_rows[vertices]
+        return padded(rows.astype(np.int32), len(group.plan.tables.sites))
+
+    def read(self, group: Group, totals: np.ndarray) -> np.ndarray:
+        return totals[: len(group.models)].astype(float)
+
+
+def edges_cost(model: Model, error: float = 0.05, confidence: float = 0.95) -> float:
+    """About how many site updates `log_z(model, error, method="edges")` takes. It grows as m² · n / error²."""
+    quantile = -special.ndtri((1 - fraction("confidence", confidence)) / 2)
+    return Product(require_model(model)).cost(AIM * error / quantile)
+
+
+def by_edges(job: Job) -> LogZ:
+    product = Product(job.model)
+    count = len(product.edges)
+    if not count:
+        return job.result(product.base, 0, "edges", Guarantee("exact", "no edge joins free sites"))
+    cost = product.cost(AIM * job.error / job.quantile())
+    job.progress.begin(f"{count:,} subgraphs, about {cost:.1e} site updates")
+    job.afford(cost, "Use method='anneal', ask for a larger error")
+    firsts = np.flatnonzero(np.diff(np.cumsum(product.sizes) // _BATCH_SITES, prepend=-1)).tolist()
+    batches = [slice(first, end) for first, end in zip(firsts, [*firsts[1:], count], strict=True)]
+    # The last subgraphs are the likeliest to fail. A batch's share of the variance is its share of the edges.
+    found = [_log_ratios(job, product, batch, (batch.stop - batch.start) / count) for batch in reversed(batches)]
+    logarithms, widths, proven = zip(*found, strict=True)
+    guarantee = guarantee_of(np.concatenate(proven), "subgraphs")
+    return job.result(product.base + math.fsum(logarithms), math.hypot(*widths), "edges", guarantee)
+
+
+def _log_ratios(job: Job, product: Product, batch: slice, share: float) -> tuple[float, float, Sequence[bool]]:
+    """The sum of ln(ratio) over a batch of edges, its half-width, and which subgraphs had perfect starts."""
+    models = [product.subgraph(index) for index in range(batch.start, batch.stop)]
+    ensemble = Ensemble(job, models, _Ends(product.edges[batch] - product.first_vertex[batch, None]))
+    settle(ensemble, ladder=False)
+    rounds, words, error = Rounds([ensemble]), ensemble.words, job.error * math.sqrt(share)
+    while True:
+        both, either = rounds.run().swapaxes(0, 1)
+        hits = both if isinstance(job.model, HardCore) else 1 - either + both * isinstance(job.model, Ising)
+        draws = rounds.sweeps * (LANES * words)
+        p = np.clip(hits.mean(axis=1), 0.5 / draws, 1 - 0.5 / draws)
+        logarithms, slopes = product.ratios(batch, p)
+        terms = slopes[:, None] * hits
+        unseen = np.where(np.minimum(p, 1 - p) * draws < _FEW, _FEW * (slopes / draws) ** 2, 0)
+        variances = terms.var(axis=1, ddof=1) / words + unseen
+        compare_directions(terms[~ensemble.proven])
+        width = job.half_width(variances, words)
+        if rounds.final and width <= error:
+            # The logarithm of a mean falls short by half its variance.
+            return logarithms.sum() + variances.sum() / 2, width, ensemble.proven.tolist()
+        rounds.plan(variances, (AIM * min(error, 0.5) / job.quantile(words - 1)) ** 2)

@@ -1,0 +1,70 @@
+"""One model's count: what was asked for, and the work spent on it."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import special
+
+from jaxsample.counting.result import Curve, LogZ
+from jaxsample.errors import TooLarge
+from jaxsample.models import Model
+from jaxsample.results import Guarantee
+from jaxsample.sampling.devices import Workers
+from jaxsample.sampling.progress import Progress
+from jaxsample.seeds import Key, fold
+
+# A run aims this far below the error asked for, so that its own spread seldom decides whether it is the last.
+AIM = 0.75
+
+
+class Untrusted(Exception):
+    """The chains failed a check. The message says which."""
+
+
+@dataclass(kw_only=True)
+class Job:
+    model: Model
+    key: Key
+    error: float
+    confidence: float
+    max_updates: float
+    max_sweeps: int | None
+    workers: Workers
+    progress: Progress
+    updates: float = 0.0
+    _streams: int = 0
+
+    def fresh_key(self) -> Key:
+        self._streams += 1
+        return fold(self.key, self._streams)
+
+    def quantile(self, freedom: float = math.inf) -> float:
+        """The half-width of an interval in standard errors, by Student's t."""
+        return float(-special.stdtrit(min(freedom, 1e9), (1 - self.confidence) / 2))
+
+    def half_width(self, variances: np.ndarray, replicas: int) -> float:
+        """For a sum of independent terms, each the mean of so many replicas (Welch and Satterthwaite)."""
+        total = variances.sum()
+        return self.quantile((replicas - 1) / ((variances / total) ** 2).sum()) * math.sqrt(total) if total else 0.0
+
+    def afford(self, updates: float, remedy: str = "Ask for a larger error") -> None:
+        if not self.updates + updates <= self.max_updates:
+            raise TooLarge(
+                f"ln Z of {self.model!r} within error={self.error:g} needs about {self.updates + updates:.1e} site "
+                f"updates, past max_updates={self.max_updates:.1e}. {remedy}, or raise max_updates."
+            )
+
+    def result(
+        self, value: float, error: float, method: str, guarantee: Guarantee, ladder: Curve | None = None
+    ) -> LogZ:
+        return LogZ(
+            value=float(value),
+            low=float(value - error),
+            high=float(value + error),
+            confidence=self.confidence,
+            method=method,
+            guarantee=guarantee,
+            updates=self.updates,
+            ladder=ladder,
+        )

@@ -1,0 +1,95 @@
+"""Bringing an ensemble to equilibrium: by proof where intervals close, and else from below and from above."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy import special
+
+from jaxsample.counting.ensemble import Ensemble
+from jaxsample.counting.job import Untrusted
+from jaxsample.models.extremes import opposed_states
+from jaxsample.results import Guarantee
+from jaxsample.results.packing import ALL, LANES
+from jaxsample.sampling.diagnosed import PILOT_CHAINS, SAFETY_FACTOR, mixing_times
+from jaxsample.sampling.engine import Block
+from jaxsample.sampling.pilot import closing_times
+
+# The pilots' patience, in sweeps and in updates of one chain.
+_LEAST_SWEEPS, _MOST_SWEEPS, _MOST_UPDATES = 256, 1 << 12, 1e8
+_ALARM = 1e-5
+
+
+def settle(ensemble: Ensemble, ladder: bool) -> None:
+    """Start every chain. In a `ladder`, the models are one graph at rising strengths. Raises `Untrusted`."""
+    limits = {}
+    for position, model in enumerate(ensemble.models):
+        patience = np.clip(_MOST_UPDATES / (model.n_sites + model.graph.m / 8 + 1), _LEAST_SWEEPS, _MOST_SWEEPS)
+        limits[position] = ensemble.job.max_sweeps or int(patience)
+    back = np.zeros(len(limits), np.int64)
+    for position, closing in closing_times(ensemble.engine, limits).closed.items():
+        back[position], ensemble.memory[position] = closing.time_for(0.1 / (LANES * ensemble.words)), closing.half
+    ensemble.proven[:] = back > 0
+    unproven = np.flatnonzero(~ensemble.proven).tolist()
+    for positions in (unproven[-1:], unproven[:-1]):  # the last is the likeliest to fail
+        if positions:
+            passed, failed = mixing_times(ensemble.engine.only(positions), limits)
+            for reason in failed.values():
+                raise Untrusted(reason)
+            ensemble.memory[list(passed)] = list(passed.values())
+            ensemble.job.updates += PILOT_CHAINS * sum(ensemble.models[p].n_sites * t for p, t in passed.items())
+    _couple_from_the_past(ensemble, ensemble.per_group(np.maximum, back))
+    if unproven:
+        _approach(ensemble, unproven, ladder)
+
+
+def _couple_from_the_past(ensemble: Ensemble, back: np.ndarray) -> None:
+    """Propp and Wilson: replay the same bits from twice as far back until every interval has closed."""
+
+    def task(block: Block, index: int) -> None:
+        sweeps, wanted = int(back[index]), ensemble.proven[block.group.positions]
+        while True:
+            block.start_intervals(-sweeps)
+            block.advance_to(0)
+            lower, upper = ensemble.bounds(block).swapaxes(0, 1)
+            if not block.group.per_model(np.logical_or, (lower != upper).any(axis=1))[wanted].any():
+                return ensemble.keep(block, lower)
+            sweeps *= 2
+
+    ensemble.run(task, "perfect starts", back, bounds=2)
+
+
+def _approach(ensemble: Ensemble, unproven: list[int], ladder: bool) -> None:
+    """The first half of the words anneals up from the trivial state, and the second down from extreme states."""
+    states, half = ensemble.states, ensemble.words // 2
+    rng = np.random.default_rng(ensemble.job.fresh_key())
+    for position in unproven:
+        extremes = opposed_states(ensemble.models[position], rng).T * ALL
+        states[position][:, :half] = extremes[:, :1]
+        states[position][:, half:] = np.tile(extremes, half // extremes.shape[1])
+    times = ensemble.per_group(np.maximum, np.where(ensemble.proven, 0, ensemble.memory))
+    for _ in unproven if ladder else ():
+        ensemble.average("annealing up and down", times, 0 * times)
+        for position in reversed(unproven):
+            states[position][:, :half] = states[max(position - 1, 0)][:, :half]
+        for position in unproven:
+            states[position][:, half:] = states[min(position + 1, len(states) - 1)][:, half:]
+    ensemble.average("annealing up and down" if ladder else "burning in", SAFETY_FACTOR * times, 0 * times)
+
+
+def compare_directions(terms: np.ndarray) -> None:
+    """`terms` are the unproven models' parts of ln Z, model × word. Both halves of the words must give one sum."""
+    up, down = terms.sum(axis=0).reshape(2, -1)
+    gap, noise = abs(up.mean() - down.mean()), np.sqrt((up.var(ddof=1) + down.var(ddof=1)) / len(up))
+    if gap > -special.stdtrit(2 * len(up) - 2, _ALARM / 2) * noise + 1e-9:
+        raise Untrusted(f"chains that came from below and from above disagree on ln Z by {gap:.3g}")
+
+
+def guarantee_of(proven: Sequence[bool] | np.ndarray, things: str) -> Guarantee:
+    closed = int(np.sum(proven))
+    if closed == len(proven):
+        return Guarantee("exact", f"chains started from perfect samples on all {closed:,} {things}")
+    return Guarantee(
+        "diagnosed",
+        f"perfect starts on {closed:,} of {len(proven):,} {things}; on the rest the mixing checks passed, and chains "
+        "from below and from above agreed",
+    )
