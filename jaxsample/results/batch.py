@@ -1,16 +1,36 @@
 """The results of a list of models."""
 
+import os
 from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 
 from jaxsample.models import Ising
-from jaxsample.results.samples import Samples
+from jaxsample.results.display import Table, mean_with_error
+from jaxsample.results.samples import MAX_PRINTED_WORDS, Samples
+
+_PRINTED_MODELS = 10
 
 
 class Batch(tuple[Samples, ...]):
     """One result for each model, in order."""
+
+    def __getitem__(self, index: Any) -> Any:
+        found = super().__getitem__(index)
+        return Batch(found) if isinstance(index, slice) else found
+
+    def to_datatree(self) -> Any:
+        """An xarray DataTree in ArviZ's layout. The sites of all models lie end to end, marked by `site_model`."""
+        from jaxsample.results.storage.netcdf import to_datatree
+
+        return to_datatree(self)
+
+    def save(self, path: str | os.PathLike[str], overwrite: bool = False) -> None:
+        """Write all results to one file or folder, as `Samples.save` does."""
+        from jaxsample.results.storage import save
+
+        save(self, path, overwrite)
 
     def to_dataset(self) -> Any:
         """The summaries as one xarray Dataset over `model`. Models with fewer sites are padded with NaN."""
@@ -43,3 +63,18 @@ class Batch(tuple[Samples, ...]):
         return f"Batch({len(self):,} models" + (
             f", {self[0].chains:,} chains each, guarantees: {counts})" if self else ")"
         )
+
+    def __str__(self) -> str:
+        return self._table().text()
+
+    def _repr_html_(self) -> str:
+        return self._table().html()
+
+    def _table(self) -> Table:
+        rows = []
+        for position, each in enumerate(self[:_PRINTED_MODELS]):
+            size = mean_with_error(each.sizes) if each.words.size <= MAX_PRINTED_WORDS // _PRINTED_MODELS else ""
+            rows.append((str(position), repr(each.model), each.guarantee.kind, size))
+        if len(self) > len(rows):
+            rows.append(("...", f"and {len(self) - len(rows):,} more", "", ""))
+        return Table(repr(self), rows, ("", "model", "guarantee", "mean size") if rows else ())

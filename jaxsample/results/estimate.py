@@ -1,8 +1,9 @@
 """A number with its interval."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 
+from jaxsample.results.display import Table
 from jaxsample.results.guarantee import Guarantee
 
 
@@ -40,3 +41,13 @@ class Estimate:
         threshold = f"D = {self.degree_threshold}" if self.degree_threshold is not None else ""
         context = "; ".join(filter(None, [self.method, chain, threshold, self.unit and f"time in {self.unit}"]))
         return f"{self.quantity}: {self}" + (f" [{context}]" if context else "")
+
+    def _repr_html_(self) -> str:
+        # Subclasses add fields, such as a noise floor, and those that fit on a line are shown too.
+        rows = []
+        for field in fields(self):
+            value = getattr(self, field.name)
+            in_title = field.name in ("value", "low", "high", "confidence", "quantity")
+            if not in_title and isinstance(value, str | int | float | Guarantee) and value != "":
+                rows.append((field.name.replace("_", " "), f"{value:.4g}" if isinstance(value, float) else str(value)))
+        return Table(f"{self.quantity}: {Estimate.__str__(self)}", rows).html()

@@ -2,19 +2,26 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable
+import os
+from collections.abc import Hashable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
-from jaxsample.errors import BadInput
+from jaxsample.errors import BadInput, TooLarge
 from jaxsample.models import Ising, Model
 from jaxsample.results import observables
+from jaxsample.results.display import Table, mean_with_error
 from jaxsample.results.guarantee import Guarantee
 from jaxsample.results.ladder import Ladder
-from jaxsample.results.packing import count_chains, unpack
+from jaxsample.results.packing import LANES, count_chains, unpack
 from jaxsample.results.trace import Trace
+
+MAX_SET_MEMBERS = 10**8
+# Printing reads no more words than this, so that it is quick for a folder of any size.
+MAX_PRINTED_WORDS = 1 << 24
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -77,9 +84,39 @@ class Samples:
         return (sites - 2 * observables.neighbour_differences(self.words)[: self.chains // 2]) / max(sites, 1)
 
     def to_sets(self) -> list[set[Hashable]]:
-        """For each chain, the labels of its sites at 1."""
-        labels = self.model.site_labels
-        return [{labels[site] for site in np.flatnonzero(state).tolist()} for state in self.states]
+        """For each chain, the labels of its sites at 1.
+
+        >>> import jaxsample as js
+        >>> model = js.HardCore(js.Graph.from_edges([("a", "b")])).pin({"b": 1})
+        >>> js.exact.sample(model, 2).to_sets()
+        [{'b'}, {'b'}]
+        """
+        members = round(self.marginals.sum() * self.chains)
+        if members > MAX_SET_MEMBERS:
+            raise TooLarge(
+                f"The sets would have {members:,} members in all, past the limit of {MAX_SET_MEMBERS:,}: "
+                "take them one at a time from iter_sets()."
+            )
+        return list(self.iter_sets())
+
+    def iter_sets(self) -> Iterator[set[Hashable]]:
+        """The sets of `to_sets`, one at a time and in little memory."""
+        labels = np.fromiter(self.model.site_labels, object, self.model.n_sites)
+        for word in range(self.words.shape[1]):
+            for state in unpack(self.words[:, word : word + 1], min(LANES, self.chains - LANES * word)):
+                yield set(labels[np.flatnonzero(state.view(bool))].tolist())
+
+    def to_datatree(self) -> Any:
+        """An xarray DataTree in ArviZ's layout: `posterior["state"]` is int8 over chain, draw and site."""
+        from jaxsample.results.storage.netcdf import to_datatree
+
+        return to_datatree(self)
+
+    def save(self, path: str | os.PathLike[str], overwrite: bool = False) -> None:
+        """Write a .nc, .npz or .csv file, or with no suffix a folder of packed samples. `js.load` reads all but CSV."""
+        from jaxsample.results.storage import save
+
+        save(self, path, overwrite)
 
     def _ising(self, quantity: str) -> Ising:
         if not isinstance(self.model, Ising):
@@ -88,3 +125,24 @@ class Samples:
 
     def __repr__(self) -> str:
         return f"Samples({self.chains:,} chains of {self.model!r}, guarantee: {self.guarantee})"
+
+    def __str__(self) -> str:
+        return self._table().text()
+
+    def _repr_html_(self) -> str:
+        return self._table().html()
+
+    def _table(self) -> Table:
+        rows = [("model", repr(self.model)), ("guarantee", str(self.guarantee))]
+        if self.dynamics:
+            hidden = f", D = {self.degree_threshold}: {self.summed_out.sum():,} sites summed out"
+            rows.append(("dynamics", self.dynamics + ("" if self.degree_threshold is None else hidden)))
+        if 0 < self.words.size <= MAX_PRINTED_WORDS:
+            rows.append(("mean size", mean_with_error(self.sizes)))
+            if isinstance(self.model, Ising):
+                rows.append(("mean energy", mean_with_error(self.energies)))
+                rows.append(("mean magnetisation", mean_with_error(self.magnetisations)))
+            low, high, error = self.marginals.min(), self.marginals.max(), self.marginal_errors.max()
+            rows.append(("marginals", f"{low:.4f} to {high:.4f}, standard errors at most {error:.2g}"))
+        rows += [(name, repr(part)) for name in ("trace", "ladder") if (part := getattr(self, name)) is not None]
+        return Table(f"Samples: {self.chains:,} chains × {self.model.n_sites:,} sites", rows)

@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from jaxsample.errors import BadInput
+from jaxsample.results.display import Table, mean_with_error
 from jaxsample.results.packing import chain_mask, unpack
 
 
@@ -54,3 +55,21 @@ class Trace(Mapping[str, np.ndarray]):
     def __repr__(self) -> str:
         names = [*self.observables, *([] if self.words is None else ["states"])]
         return f"Trace({self.chains:,} chains × {self.draws:,} draws, every {self.thin:,}: {', '.join(names)})"
+
+    def __str__(self) -> str:
+        return self._table().text()
+
+    def _repr_html_(self) -> str:
+        return self._table().html()
+
+    def _table(self) -> Table:
+        rows = []
+        for name, values in self.items():
+            # Draws of one chain are correlated, so the error comes from the means of the chains.
+            single = values.ndim == 2 and not np.iscomplexobj(values)
+            mean = mean_with_error(values.mean(axis=1, dtype=float)) if single else ""
+            rows.append((name, " × ".join(f"{count:,}" for count in values.shape), mean))
+        if self.words is not None:
+            rows.append(("states", f"{self.chains:,} × {self.draws:,} × {len(self.words):,}", ""))
+        title = f"Trace: {self.chains:,} chains × {self.draws:,} draws, every {self.thin:,}"
+        return Table(title, rows, ("", "shape", "mean") if rows else ())
