@@ -1,0 +1,142 @@
+"""`jaxsample tv`."""
+
+import re
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from jaxsample.cli import options
+from jaxsample.cli.output import show, table
+from jaxsample.cli.runtime import start_jax
+from jaxsample.cli.source import Source, describe
+from jaxsample.errors import BadInput, fraction, one_of
+from jaxsample.files import replacing, writable
+
+if TYPE_CHECKING:
+    from jaxsample.models import Model
+
+_DEFAULT_SWEEPS = (0, 1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64)
+_COLUMNS = ("value", "low", "high", "plug_in", "noise_floor", "invalid_share")
+
+Report = tuple[dict[str, Any], list[str]]
+
+
+@options.spread_first
+def tv(
+    source: Source,
+    times: Annotated[
+        str | None, typer.Option(help="Sweeps or steps, as 1,2,4 or FIRST:LAST[:STEP]. By default up to 64 sweeps.")
+    ] = None,
+    sweeps: Annotated[int | None, typer.Option(help="Measure after just this many sweeps.")] = None,
+    steps: options.Steps = None,
+    states: Annotated[Path | None, typer.Option(help="Judge these states instead: .npy, chain × site.")] = None,
+    log_prob: Annotated[Path | None, typer.Option(help="Their sampler's normalised ln q: .npy.")] = None,
+    chains: Annotated[int | None, typer.Option(help="Independent chains: by default 1,024 to 65,536.")] = None,
+    dynamics: options.Dynamics = "sweep",
+    degree_threshold: options.DegreeThreshold = "auto",
+    epsilon: Annotated[float, typer.Option(help="Report the time to come within this distance.")] = 0.25,
+    confidence: Annotated[float, typer.Option(help="Of all the bounds for a graph together.")] = 0.95,
+    seed: options.Seed = 0,
+    figure: Annotated[Path | None, typer.Option(help="Draw the curve: .png, .pdf or .svg.")] = None,
+    overwrite: options.Overwrite = False,
+    as_json: options.Json = False,
+) -> None:
+    """Measure the TV distance from the model against time, or that of another sampler's states."""
+    fraction("--epsilon", epsilon)
+    if states is not None and any(each is not None for each in (times, sweeps, steps, chains, figure)):
+        raise BadInput("With --states no chain is run: leave out --times, --sweeps, --steps, --chains and --figure.")
+    if log_prob is not None and states is None:
+        raise BadInput("--log-prob describes another sampler's states: give --states too.")
+    if times is not None and (sweeps is not None or steps is not None):
+        raise BadInput("--sweeps and --steps each name one time: give one of them or --times.")
+    if figure is not None:
+        one_of("the suffix of --figure", figure.suffix.lower(), (".png", ".pdf", ".svg"))
+        writable(figure, overwrite)
+    listed = None if times is None else _parse_times(times)
+    device = start_jax()
+    from jaxsample.diagnostics.tv import plot_tv_curve, tv_curve
+    from jaxsample.sampling.request import run_length
+
+    if (length := run_length(dynamics, sweeps, steps, None, None)) is not None:
+        listed = [length]
+    models = source.models()
+    if len(models) != 1 and (states or figure):
+        raise BadInput(f"--states and --figure are for one graph, and {source.graph} has {len(models):,}: give one.")
+    reports = []
+    for model in models:
+        if states is not None:
+            reports.append(_judge_states(model, states, log_prob, confidence, seed))
+            continue
+        curve = tv_curve(
+            model,
+            listed or [time * (1 if dynamics == "sweep" else model.n_sites) for time in _DEFAULT_SWEEPS],
+            dynamics,
+            chains=chains,
+            seed=seed,
+            degree_threshold=options.threshold_of(degree_threshold),
+            confidence=confidence,
+            progress=True,
+        )
+        reports.append(_report_curve(model, curve, epsilon))
+        if figure is not None:
+            with replacing(figure) as temporary:
+                plot_tv_curve(curve, epsilon).savefig(temporary, dpi=150)
+    document = {"device": device, "seed": seed, "figure": figure, "results": [fields for fields, _ in reports]}
+    show(as_json, document, [line for _, lines in reports for line in lines])
+
+
+def _parse_times(text: str) -> Any:
+    if re.fullmatch(r"\d{1,18}(, ?\d{1,18})*", text):
+        return [int(time) for time in text.split(",")]
+    if found := re.fullmatch(r"(\d{1,18}):(\d{1,18})(?::([1-9]\d{0,17}))?", text):
+        first, last, step = map(int, found.groups("1"))
+        if first <= last:
+            return range(first, last + 1, step)
+    raise BadInput(f"--times {text!r} is not valid: give whole numbers such as 1,2,4, or a range such as 0:100:10.")
+
+
+def _read_array(path: Path) -> Any:
+    import numpy as np
+
+    try:
+        return np.lib.format.open_memmap(path, "r")
+    except (ValueError, EOFError):
+        raise BadInput(f"{path} is not a .npy file of numbers: write it with numpy.save.") from None
+
+
+def _judge_states(model: "Model", states: Path, log_prob: Path | None, confidence: float, seed: int) -> Report:
+    from jaxsample.diagnostics.tv import tv_distance
+
+    given = log_prob and _read_array(log_prob)
+    found = tv_distance(_read_array(states), model, given, confidence=confidence, seed=seed, progress=True)
+    rows = [
+        ("model", repr(model)),
+        ("states", f"{found.chains:,}, of which {100 * found.invalid_share:.3g}% are invalid"),
+        ("TV distance", found),
+        ("plug-in", f"{found.plug_in:.3g}, with a noise floor of {found.noise_floor:.3g}"),
+        ("method", found.method),
+    ]
+    return describe(model) | {
+        name: getattr(found, name) for name in (*_COLUMNS, "chains", "confidence", "method")
+    }, table(rows)
+
+
+def _report_curve(model: "Model", curve: Any, epsilon: float) -> Report:
+    from jaxsample.diagnostics.tv import mixing_time
+
+    about, mixing = curve.attrs, mixing_time(curve, epsilon)
+    columns = {name: curve[name].values for name in ("time", *_COLUMNS, "method")}
+    rows = [
+        (f"{time:,}", *(f"{columns[name][index]:.3g}" for name in _COLUMNS[:5]))
+        for index, time in enumerate(columns["time"].tolist())
+    ]
+    lines = [
+        f"{model!r}: {about['chains']:,} chains, {about['dynamics']} dynamics, D = {about['degree_threshold']}",
+        *table([(about["unit"], "TV distance", "low", "high", "plug-in", "noise floor"), *rows]),
+        f"At the last time: {columns['method'][-1]}.",
+        f"Within {epsilon:g} after {mixing.low:,.0f} to {mixing.high:,.0f} {mixing.unit}. "
+        f"All these bounds hold together with probability {about['confidence']:g}.",
+    ]
+    fields = about | describe(model) | {"degree_threshold": mixing.degree_threshold, "epsilon": epsilon}
+    return fields | columns | {"mixing_time": mixing}, lines

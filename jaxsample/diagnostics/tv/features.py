@@ -1,0 +1,70 @@
+"""What is looked at in a state of a large graph, as packed rows: its sites, and the neighbourhoods of its sites."""
+
+import numpy as np
+
+from jaxsample.arrays import run_starts
+from jaxsample.models import Ising, Matchings, Model
+from jaxsample.results.observables import site_totals
+from jaxsample.results.packing import LANES, pack, unpack
+
+_MOST_LOCAL_ROWS = 1 << 18
+_LARGEST_WEIGHT = 63
+
+
+def local_rows(model: Model, words: np.ndarray) -> np.ndarray:
+    """Ising: the edges whose ends differ. Otherwise the vertices with a neighbour, or an edge, at 1."""
+    graph = model.graph
+    if isinstance(model, Ising):
+        a, b = graph.edges[_spaced(graph.m)].T
+        return words[a] ^ words[b]
+    owner, neighbour, edge = graph.incidence.around(_spaced(graph.n))
+    sites = edge if isinstance(model, Matchings) else neighbour
+    return np.bitwise_or.reduceat(words[sites], np.flatnonzero(run_starts(owner)), axis=0)
+
+
+def weight_score(model: Model, words: np.ndarray, local: np.ndarray) -> np.ndarray:
+    """Roughly an increasing linear function of ln(weight), for each chain."""
+    values = np.asarray(model.site_values(), float)
+    if not isinstance(model, Ising):
+        return score(words, np.log(np.where(values > 0, values, 1)))
+    bonds = -np.asarray(model.edge_values(), float)[_spaced(model.graph.m)]
+    largest = max(np.abs(values).max(initial=0), np.abs(bonds).max(initial=0))
+    return score(words, values, largest) + score(local, bonds, largest)
+
+
+def score(rows: np.ndarray, weights: np.ndarray, largest: float | None = None) -> np.ndarray:
+    """A weighted sum of rows. Weights are made small integers, so that equal states get equal sums in any block."""
+    largest = largest or np.abs(weights).max(initial=0) or 1
+    whole = np.rint(weights * (_LARGEST_WEIGHT / largest))
+    return site_totals(rows, whole) if whole.any() else np.zeros(LANES * rows.shape[1])
+
+
+def window(model: Model, site: int, size: int) -> list[int]:
+    """Up to `size` sites, breadth first from this one."""
+    graph, found = model.graph, [site]
+    for reached in found:
+        _, neighbours, edges = graph.incidence.around(
+            graph.edges[reached] if isinstance(model, Matchings) else np.array([reached])
+        )
+        for other in (edges if isinstance(model, Matchings) else neighbours)[:size].tolist():
+            if other not in found and len(found) < size:
+                found.append(other)
+    return found
+
+
+def patterns(rows: np.ndarray) -> np.ndarray:
+    """For each chain, the bits of up to 63 rows as a number."""
+    octets = np.packbits(unpack(rows, LANES * rows.shape[1]), axis=1, bitorder="little")
+    return np.pad(octets, ((0, 0), (0, 8 - octets.shape[1]))).view("<i8")[:, 0]
+
+
+def select_chains(words: np.ndarray, chosen: np.ndarray) -> np.ndarray:
+    """The words of just these chains."""
+    word, lane = chosen // LANES, (chosen % LANES).astype(np.uint32)
+    step = max((1 << 22) // len(chosen), 1)
+    parts = (words[first : first + step, word] >> lane & 1 for first in range(0, len(words), step))
+    return np.concatenate([pack(part.T) for part in parts])
+
+
+def _spaced(count: int) -> np.ndarray:
+    return np.arange(0, count, count // _MOST_LOCAL_ROWS + 1)
