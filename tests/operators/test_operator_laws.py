@@ -187,6 +187,11 @@ def test_summing_out_reaches_past_the_whole_models_states():
     assert gap.value == pytest.approx((1 - math.tanh(0.9) ** 2) / 16) and gap.degree_threshold == 1
 
 
+def test_past_the_limit_the_gap_is_estimated():
+    gap = js.spectral_gap(js.HardCore(js.Graph.from_edges([], n=24), 0.7))
+    assert gap.low < gap.high and gap.low <= 1 / 24 <= gap.high
+
+
 @pytest.mark.parametrize("dynamics", ["random", "metropolis", "sweep"])
 def test_one_state(dynamics):
     nothing = js.Graph.from_edges([], n=0)

@@ -125,29 +125,27 @@ class Operator(ABC):
             return math.inf
         if epsilon < 1e-12:
             raise BadInput(f"epsilon={epsilon:g} is lost in rounding: give 1e-12 or more, or use mixing_bounds.")
-        laws = self._identity()
+        laws, time = self._identity(), 0
         budget = self._squaring_work(100) if self.homogeneous else MAX_WORK
-        for time in range(int(budget / self._work(laws)) + 1):
-            if self._distance(laws) <= epsilon:
-                return time
-            laws = self._step(laws, time)
-        if self.homogeneous:
-            if self._distance(laws) <= epsilon:
-                return time + 1
-            time += 1
-            # Jumps of 2^j grow while they fall short, then shrink.
-            doubling, growing = 0, True
-            power = self._powers()
-            while 0 <= doubling < _DOUBLINGS:
-                further = power(doubling) @ laws
-                if self._distance(further) > epsilon:
-                    laws, time = further, time + (1 << doubling)
-                else:
-                    growing = False
-                doubling += 1 if growing else -1
-            if not growing:
-                return time + 1
-        raise TooLarge(f"{self!r} has not mixed after {time:,} {self.unit}, the limit: use mixing_bounds.")
+        while self._distance(laws) > epsilon:
+            if time * self._work(laws) > budget:
+                return time + self._time_by_squaring(laws, epsilon, time)
+            laws, time = self._step(laws, time), time + 1
+        return time
+
+    def _time_by_squaring(self, laws: np.ndarray, epsilon: float, spent: int) -> int:
+        """The further steps that these laws need. Jumps of 2^j grow while they fall short, and then shrink."""
+        power, time, doubling, growing = self._powers(), 0, 0, True
+        while self.homogeneous and 0 <= doubling < _DOUBLINGS:
+            further = power(doubling) @ laws
+            if self._distance(further) > epsilon:
+                laws, time = further, time + (1 << doubling)
+            else:
+                growing = False
+            doubling += 1 if growing else -1
+        if growing:
+            raise TooLarge(f"{self!r} has not mixed after {spent + time:,} {self.unit}, the limit: use mixing_bounds.")
+        return time + 1
 
     def mixing_bounds(self, epsilon: float = 0.25) -> tuple[float, float]:
         """ln(1 / 2ε) / ln(1 / λ) ≤ mixing time ≤ ⌈ln(1 / (2ε √π_min)) / ln(1 / λ)⌉, where λ = 1 - the absolute gap.

@@ -37,7 +37,7 @@ def _log_sums(model: Model, states: States, component: np.ndarray) -> np.ndarray
 
     inner = list_states(model, component, "A summed-out component")
     pulls = np.array([interactions(model, site, states.sites) for site in component])
-    settings, setting_of = np.unique(states.cleared(~pulls.any(axis=0)), return_inverse=True)
+    settings, setting_of = np.unique(states.cleared(np.count_nonzero(pulls, axis=0) == 0), return_inverse=True)
     if len(settings) * len(inner) > _MAX_TERMS:
         raise TooLarge(
             f"A summed-out component of {model!r} has {len(inner):,} states and {len(settings):,} boundary settings, "
