@@ -1,5 +1,7 @@
 """The generator, the hash that settles ties, and the exactness of a packed draw."""
 
+import itertools
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -48,21 +50,25 @@ def test_neighbouring_counters_give_unrelated_words(rounds, sound):
     assert (worst < stats.norm.isf(stats.norm.sf(LIMIT) / (12 * 128))) == sound
 
 
-def one_multiplication(first, second, lane_bit):
-    return ((first ^ lane_bit) * np.uint32(0xED5AD4BB)) + second
+def three_multiplications(first, second, lane_bit):
+    x = (first ^ lane_bit) * np.uint32(0xED5AD4BB)
+    x = ((x ^ x >> 16) + second) * np.uint32(0x21F0AAAD)
+    x = (x ^ x >> 15) * np.uint32(0x735A2D97)
+    return x ^ x >> 15
 
 
-@pytest.mark.parametrize(("mix", "sound"), [(lane_word, True), (one_multiplication, False)])
+@pytest.mark.parametrize(("mix", "sound"), [(lane_word, True), (three_multiplications, False)])
 def test_lanes_of_a_word_get_independent_bits(mix, sound):
-    count = 1 << 17
+    """For every pair of lanes, the top and bottom bytes of their XOR and of their difference are uniform."""
+    count = 1 << 19
     drawn = mix(*random_words(1, 2, count), LANE_BITS)
-    worst = -np.inf
-    for nibbles in (drawn >> 28, drawn >> 14 & 15, drawn & 15):
-        marks = (nibbles.T[:, :, None] == np.arange(16)).reshape(count, -1).astype(np.float32)
-        joint = (marks.T @ marks).reshape(32, 16, 32, 16)
-        pairs = (((joint - count / 256) ** 2).sum(axis=(1, 3)) / (count / 256))[np.triu_indices(32, 1)]
-        worst = max(worst, stats.norm.isf(min(stats.chi2.sf(pairs.max(), 255) * 3 * len(pairs), 0.5)))
-    assert (worst < LIMIT) == sound
+    squares = [
+        ((np.bincount(byte, minlength=256) - count / 256) ** 2).sum() / (count / 256)
+        for a, b in itertools.combinations(drawn, 2)
+        for gap in (a ^ b, a - b)
+        for byte in (gap >> 24, gap & 255)
+    ]
+    assert (stats.chi2.sf(max(squares), 255) * len(squares) > stats.norm.sf(LIMIT)) == sound
 
 
 class RiggedStream(Stream):

@@ -66,7 +66,8 @@ def test_two_hosts(expected):
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         port = probe.getsockname()[1]
-    join = "import sys, jax\njax.distributed.initialize(sys.argv[1], 2, int(sys.argv[2]), coordinator_bind_address=sys.argv[1])\n"
+    join = "import sys, jax\nat = sys.argv[1]\n"
+    join += "jax.distributed.initialize(at, 2, int(sys.argv[2]), coordinator_bind_address=at)\n"
     hosts = [python(join + RUNS + "print(runs())", f"127.0.0.1:{port}", rank, JAX_PLATFORMS="cpu") for rank in range(2)]
     try:
         assert [host.communicate(timeout=600)[0].split()[-1] for host in hosts] == [expected] * 2

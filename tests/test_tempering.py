@@ -13,7 +13,7 @@ ZOO = zoo()
     "name", ["hardcore-weighted-pinned", "ising-signed", "ising-real-pinned", "matchings-weighted-pinned"]
 )
 def test_every_rung_has_its_law(name):
-    samples = js.sample(ZOO[name], 1 << 14, dynamics="tempering", sweeps=60, ladder=[0, 0.2, 0.55, 1])
+    samples = js.sample(ZOO[name], 1 << 16, dynamics="tempering", sweeps=60, ladder=[0, 0.2, 0.55, 1])
     assert [stationary_misfit(rung) < LIMIT for rung in samples.ladder.rungs] == [True] * 4
     assert (samples.ladder.rungs[-1].words == samples.words).all()
     assert ((samples.ladder.swap_rates > 0.02) & (samples.ladder.swap_rates < 1)).all()
@@ -22,21 +22,21 @@ def test_every_rung_has_its_law(name):
 def test_a_wrong_swap_rule_fails(monkeypatch):
     honest = LadderRun._rungs
     monkeypatch.setattr(LadderRun, "_rungs", lambda *given: honest(*given)._replace(gap=honest(*given).gap / 2))
-    samples = js.sample(ZOO["ising-signed"], 1 << 14, dynamics="tempering", sweeps=60, ladder=[0, 0.2, 0.55, 1])
+    samples = js.sample(ZOO["ising-signed"], 1 << 16, dynamics="tempering", sweeps=60, ladder=[0, 0.2, 0.55, 1])
     assert stationary_misfit(samples) > LIMIT
 
 
 def test_round_trips_when_every_swap_is_accepted():
     """Without couplings a replica climbs a rung a round, so one finishes a round trip every second round."""
     samples = js.sample(
-        js.Ising(js.grid(3, 4), coupling=0), 1 << 14, dynamics="tempering", sweeps=100, ladder=[0, 0.5, 1]
+        js.Ising(js.grid(3, 4), coupling=0), 1 << 16, dynamics="tempering", sweeps=100, ladder=[0, 0.5, 1]
     )
     assert (samples.ladder.swap_rates == 1).all()
     assert 47 <= samples.ladder.round_trips.min() == samples.ladder.round_trips.max() <= 50
 
 
 def test_a_continued_ladder_equals_an_unbroken_one():
-    model, options = ZOO["ising-signed"], {"chains": (1 << 14) - 5, "dynamics": "tempering"}
+    model, options = ZOO["ising-signed"], {"chains": (1 << 16) - 5, "dynamics": "tempering"}
     whole = js.sample(model, sweeps=12, seed=4, ladder=[0.1, 0.5, 1], **options)
     pieces = js.sample(
         model, sweeps=7, init=js.sample(model, sweeps=5, seed=4, ladder=[0.1, 0.5, 1], **options), **options

@@ -30,9 +30,11 @@ def threefry(key: Sequence[Array], counter: Sequence[Array], rounds: int = ROUND
 def lane_word(first: Array, second: Array, lane_bit: Array) -> Array:
     """32 random bits for one lane of a word, from two generator words and the lane's own bit.
 
-    It is uniform for each lane, as `second` enters by a bijection. The mixing is in the style of Wellons's hashes.
+    It is uniform for each lane, as `second` enters by a bijection. The multipliers are from Wellons's hash search.
+    With three of them, some pairs of lanes are measurably dependent.
     """
-    x = (first ^ lane_bit) * np.uint32(0xED5AD4BB)
-    x = ((x ^ x >> 16) + second) * np.uint32(0x21F0AAAD)
+    x = (first ^ lane_bit ^ lane_bit >> 17) * np.uint32(0xED5AD4BB)
+    x = (x ^ x >> 11) * np.uint32(0xAC4C1B51)
+    x = ((x ^ x >> 15) + second) * np.uint32(0x21F0AAAD)
     x = (x ^ x >> 15) * np.uint32(0x735A2D97)
     return x ^ x >> 15
