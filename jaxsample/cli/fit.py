@@ -1,0 +1,135 @@
+"""`jaxsample fit`."""
+
+import json
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from jaxsample.cli import options
+from jaxsample.cli.output import plain, show, table
+from jaxsample.cli.runtime import start_jax
+from jaxsample.cli.source import Source, describe
+from jaxsample.errors import BadInput
+from jaxsample.files import replacing, writable
+
+if TYPE_CHECKING:
+    from jaxsample.fitting import Fit
+    from jaxsample.models import Model
+    from jaxsample.models.parameters import Place
+
+_TEXT = {".csv", ".tsv", ".txt"}
+
+
+@options.spread_first
+def fit(
+    source: Source,
+    marginals: Annotated[str | None, typer.Option(help="One number, or a CSV of labels and P(site is 1).")] = None,
+    correlations: Annotated[str | None, typer.Option(help="One number, or a CSV of edges and the mean s s'.")] = None,
+    data: Annotated[
+        Path | None, typer.Option(help="Observed states: saved samples, or a CSV headed by labels.")
+    ] = None,
+    parameter: Annotated[list[str] | None, typer.Option(help="With --data, fit only this one. Repeatable.")] = None,
+    shared: Annotated[list[str] | None, typer.Option(help="Fit this parameter as one number. Repeatable.")] = None,
+    tolerance: Annotated[float, typer.Option(help="The most that a marginal or correlation may be off.")] = 0.003,
+    method: Annotated[str, typer.Option(help="auto, exact or chains.")] = "auto",
+    max_steps: Annotated[int, typer.Option(help="How many gradients the fit may use.")] = 5000,
+    seed: options.Seed = 0,
+    on_failure: Annotated[str, typer.Option(help="raise, or keep a fit that misses the tolerance.")] = "raise",
+    out: Annotated[Path | None, typer.Option(help="Write the parameters as .csv, or all as .json.")] = None,
+    overwrite: options.Overwrite = False,
+    as_json: options.Json = False,
+) -> None:
+    """Fit fugacities, fields or couplings to target marginals or observed states. The model given is the start."""
+    if out is not None:
+        if out.suffix.lower() not in (".csv", ".json"):
+            raise BadInput(f"--out {out} has no known ending: give .csv or .json.")
+        out = writable(out, overwrite)
+    start_jax()
+    import jaxsample as js
+    from jaxsample.fitting.tables import write_parameters
+
+    models = source.models()
+    if len(models) != 1:
+        raise BadInput(f"{source.graph} holds {len(models):,} graphs, and a fit takes one: give a single graph.")
+    result = js.fit(
+        models[0],
+        _targets(marginals, models[0], models[0].site_kind),
+        correlations=_targets(correlations, models[0], "edge"),
+        data=None if data is None else _states(data, models[0]),
+        parameters=_names(parameter) or None,
+        shared=_names(shared),
+        tolerance=tolerance,
+        method=method,
+        max_steps=max_steps,
+        seed=seed,
+        on_failure=on_failure,
+        progress=True,
+    )
+    document = _document(result) | {"seed": seed, "out": out}
+    if out is not None:
+        with replacing(out) as temporary:
+            if out.suffix.lower() == ".csv":
+                write_parameters(temporary, result.model)
+            else:
+                temporary.write_text(json.dumps(plain(document)) + "\n")
+    show(as_json, document, [*_summary(result), f"Saved to {out}." if out else "--out or --json gives every value."])
+
+
+def _names(given: list[str] | None) -> list[str]:
+    return [name.replace("-", "_") for name in given or []]
+
+
+def _targets(given: str | None, model: "Model", place: "Place") -> Any:
+    from jaxsample.fitting.tables import read_targets
+    from jaxsample.graphs.readers.numbers import is_number
+
+    if given is None:
+        return None
+    return float(given) if is_number(given) else read_targets(given, model, place)
+
+
+def _states(path: Path, model: "Model") -> Any:
+    import jaxsample as js
+    from jaxsample.fitting.tables import read_states
+
+    if _TEXT.intersection(suffix.lower() for suffix in path.suffixes[-2:]):
+        return read_states(path, model)
+    loaded = js.load(path)
+    if isinstance(loaded, js.Batch) and len(loaded) != 1:
+        raise BadInput(f"{path} holds samples of {len(loaded):,} models, and a fit takes one: save that one alone.")
+    return loaded[0] if isinstance(loaded, js.Batch) else loaded
+
+
+def _document(result: "Fit") -> dict[str, Any]:
+    graph = result.model.graph
+    return describe(result.model) | {
+        "parameters": result.model.params,
+        "labels": list(graph.labels),
+        "edges": list(graph.edge_labels),
+        "method": result.method,
+        "converged": result.converged,
+        "failure": result.failure,
+        "tolerance": result.tolerance,
+        "error": result.error,
+        "residuals": result.residuals,
+        "history": result.history,
+    }
+
+
+def _summary(result: "Fit") -> list[str]:
+    ranges = [
+        (name, f"{values.min():.6g} to {values.max():.6g}" if values.ndim else f"{values:.6g}")
+        for name, values in result.model.params.items()
+        if values.size
+    ]
+    return table(
+        [
+            ("model", repr(result.model)),
+            *ranges,
+            ("gradients", f"{len(result.history):,}, {'exact' if result.method == 'exact' else 'from chains'}"),
+            ("worst error", result.error),
+            ("guarantee", result.error.guarantee),
+            ("tolerance", f"{result.tolerance:g}: " + ("met" if result.converged else f"NOT MET. {result.failure}")),
+        ]
+    )

@@ -1,0 +1,143 @@
+"""Gradients from persistent chains, and the error that is left from fresh ones."""
+
+import math
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from jaxsample import kernels
+from jaxsample.arrays import Array, padded, power_of_two
+from jaxsample.fitting.objective import Objective
+from jaxsample.models import Model
+from jaxsample.plan import gather_weights
+from jaxsample.plan.tables import capacity
+from jaxsample.plan.tiling import Shape
+from jaxsample.results import Estimate
+from jaxsample.results.packing import LANES
+from jaxsample.sampling import sample
+from jaxsample.sampling.devices import Cancelled, compiled
+from jaxsample.sampling.engine import Block, Engine
+from jaxsample.sampling.progress import Progress
+from jaxsample.seeds import Key, fold, seed_of
+
+_THIN = 2  # sweeps between counts
+_STEPS = 128  # that share the draws which a tolerance needs
+_LOOKS = 5  # at the error, each with twice the draws
+_RISK = 0.025  # on either side of its interval
+
+
+def _count(
+    shape: Shape, problem: kernels.Problem, chains: kernels.Chains, ends: Array, time: Array, draws: Array
+) -> tuple[kernels.Chains, Array, Array]:
+    """Run on, and count in each word how often a site is 1 and how often an edge's ends agree."""
+
+    def draw(index: Array, carry: tuple[kernels.Chains, Array, Array]) -> tuple[kernels.Chains, Array, Array]:
+        chains, ones, agreeing = carry
+        now = time + _THIN * index.astype(np.uint32)
+        chains = kernels.advance(shape, problem, chains, now, jnp.int32(_THIN))
+        words = kernels.finished(shape, problem, chains, now + _THIN)
+        return chains, ones + jax.lax.population_count(words), agreeing + _agreeing(words, ends)
+
+    zeros = (jnp.zeros((rows, shape.words), np.uint32) for rows in (len(problem.tables.sites), len(ends)))
+    return jax.lax.fori_loop(0, draws, draw, (chains, *zeros))
+
+
+def _agreeing(words: Array, ends: Array) -> Array:
+    return jax.lax.population_count(~(words[ends[:, 0]] ^ words[ends[:, 1]]))
+
+
+def standard_errors(groups: np.ndarray) -> np.ndarray:
+    """Of the mean of each row, from independent columns."""
+    return groups.std(axis=1, ddof=1) / math.sqrt(groups.shape[1])
+
+
+def noise_goal(objective: Objective, tolerance: float) -> float:
+    """A standard error at which the worst of so many statistics is well within the tolerance."""
+    return tolerance / (2.7 + math.sqrt(2 * math.log(10 * objective.size)))
+
+
+class PersistentChains:
+    """Packed chains that stay on their devices while the parameters move (Younes; Tieleman)."""
+
+    def __init__(self, objective: Objective, tolerance: float, key: Key, progress: Progress) -> None:
+        self.objective, self.tolerance, self.key, self.progress = objective, tolerance, key, progress
+        model = objective.model
+        self.chains = min(max(power_of_two(2**24 / model.n_sites), 1024), 4096)
+        needed = (objective.variance * objective.units**2 / objective.members).max()
+        self.draws = math.ceil(needed / noise_goal(objective, tolerance) ** 2 / self.chains / _STEPS)
+        self.resolution = 1 / (self.draws * self.chains)
+        self.measurements = 0
+        # A plan holds while equal couplings stay equal, so those that are fitted one by one start out distinct.
+        planned = objective.model_at(np.linspace(1, 2, objective.size))
+        progress.begin("planning")
+        self.engine = Engine([planned], [fold(key, 0)], "sweep", "auto")
+        jobs = self.engine.jobs(self.engine.every(self.chains // LANES), _STEPS * _THIN * self.draws)
+        self.blocks = self.engine.run(_started, jobs)
+        self.stride = min(max(int(self.engine.workers.appetite.call_work / self.engine.work(jobs[0])), 1), 1 << 20)
+        edges = model.graph.edges[: model.graph.m * objective.has_bonds].astype(np.int32)
+        ends = padded(edges, capacity(len(edges)))
+        self.ends = {block.device: jax.device_put(ends, block.device) for block in self.blocks}
+
+    def observe(self, theta: np.ndarray, effort: int) -> np.ndarray:
+        """The statistics at θ, as statistic × independent group of chains."""
+        return self._run(self.objective.model_at(theta), self.draws * effort)
+
+    def _run(self, model: Model, draws: int) -> np.ndarray:
+        weights = gather_weights(self.engine.groups[0].plan.sources, [model])
+
+        def run(block: Block, _: object) -> np.ndarray:
+            count, device = compiled(_count, block.device.platform, donate=(2,)), block.device
+            problem = block.problem._replace(weights=jax.device_put(weights, device))
+            total = np.zeros((self.objective.size, len(block.words)))
+            for done in range(0, draws, self.stride):
+                if self.engine.workers.cancelled.is_set():
+                    raise Cancelled
+                now, more = np.uint32(block.time % 2**32), min(self.stride, draws - done)
+                block.chains, *counts = count(
+                    device, block.shape, problem, block.chains, self.ends[device], now, np.int32(more)
+                )
+                block.time += _THIN * more
+                total += self.objective.statistics(*(np.asarray(each)[:, : len(block.words)] for each in counts))
+                self.progress.add(more / len(self.blocks))
+            return total / (LANES * draws)
+
+        return np.concatenate(self.engine.workers.map(run, self.blocks), axis=1)
+
+    def measure(self, theta: np.ndarray) -> tuple[Estimate, np.ndarray]:
+        """The worst error, along chains that start from fresh samples with a guarantee. Raises `NotMixed` if none."""
+        from scipy.special import stdtrit
+
+        objective, model = self.objective, self.objective.model_at(theta)
+        self.measurements += 1
+        fresh = sample(model, self.chains, seed=seed_of(fold(self.key, self.measurements)), progress=self.progress)
+        for block in self.blocks:
+            block.start(fresh.words[:, block.words], block.time)
+        # The upper end fails only if the one truly worst statistic misleads; the lower end if any of them does.
+        above, below = -stdtrit(self.chains // LANES - 1, _RISK / _LOOKS / np.array([1, 2 * objective.size]))
+        total, draws = np.zeros((objective.size, self.chains // LANES)), 0
+        for _ in range(_LOOKS):
+            more = draws or self.measurements * _STEPS * self.draws
+            self.progress.begin("measuring the error", more)
+            total += more * self._run(model, more)
+            draws += more
+            residuals = total.mean(axis=1) / draws - objective.target
+            errors = standard_errors(total / draws) + 1 / (draws * self.chains)  # an unseen event is not impossible
+            high = objective.worst(np.abs(residuals) + above * errors)
+            low = objective.worst(np.maximum(np.abs(residuals) - below * errors, 0))
+            if high <= self.tolerance or low > self.tolerance:
+                break
+        estimate = Estimate(
+            value=objective.worst(residuals),
+            low=low,
+            high=high,
+            quantity="worst error",
+            method=f"{draws:,} draws along {self.chains:,} fresh chains",
+            guarantee=fresh.guarantee,
+        )
+        return estimate, residuals
+
+
+def _started(block: Block) -> Block:
+    block.start(np.zeros((0, len(block.words)), np.uint32))
+    return block

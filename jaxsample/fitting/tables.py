@@ -1,0 +1,120 @@
+"""Targets and observed states from delimited text, and fitted parameters as CSV."""
+
+import os
+import re
+from collections.abc import Hashable, Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from jaxsample.graphs.readers.layout import split
+from jaxsample.graphs.readers.numbers import is_number
+from jaxsample.graphs.readers.source import COMMENTS, Line, Source, load
+from jaxsample.models import Model
+from jaxsample.models.parameters import Place, label_at
+from jaxsample.results.storage.labels import site_coordinate, vertex_coordinate
+from jaxsample.results.storage.spreadsheet import cell
+
+_SEPARATORS = ("\t", ";", ",", "|", None)
+_VALUE_NAME = re.compile(r"(target\W*_*)?(marginal|correlation|probability|value)s?", re.IGNORECASE)
+_SPINS = {"0": 0, "1": 1, "0.0": 0, "1.0": 1, "0,0": 0, "1,0": 1, "false": 0, "true": 1}
+
+
+def _positions(names: Iterable[Any]) -> dict[str, int]:
+    """By each label's text, also behind the apostrophe that keeps it text in a spreadsheet."""
+    plain = {str(name): position for position, name in enumerate(names)}
+    return {f"'{name}": position for name, position in plain.items()} | plain
+
+
+def _lines(source: Source, known: dict[str, int]) -> list[Line]:
+    """A line that starts like a comment is one, unless it starts with a label."""
+    marked = tuple(name for name in known if name.startswith(COMMENTS))
+    lines = [line for line in source.lines() if not line.text.startswith(COMMENTS) or line.text.startswith(marked)]
+    if not lines:
+        raise source.error(None, "the file holds no rows. Get a whole copy.")
+    return lines
+
+
+def read_targets(path: str | os.PathLike[str], model: Model, place: Place) -> dict[Hashable, float]:
+    """Rows of a vertex's label, or an edge's two, and a number. Among more columns, a header names the number's."""
+    source, graph, width = load(path), model.graph, 1 if place == "vertex" else 2
+    known = _positions(vertex_coordinate(graph.labels).tolist())
+    lines = _lines(source, known)
+
+    def is_target(row: list[str]) -> bool:
+        return len(row) > width and all(name in known for name in row[:width])
+
+    separator = max(_SEPARATORS, key=lambda mark: sum(is_target(split(line.text, mark)) for line in lines[:50]))
+    rows = [split(line.text, separator) for line in lines]
+    first = next((index for index, row in enumerate(rows[:10]) if is_target(row)), len(rows) - 1)
+    header = rows[first - 1] if first else []
+    named = [at for at, name in enumerate(header) if at >= width and _VALUE_NAME.fullmatch(name)]
+    column, columns = (named[0], len(header)) if len(named) == 1 else (width, width + 1)
+    targets: dict[int, float] = {}
+    for line, row in zip(lines[first:], rows[first:], strict=True):
+        if not column < len(row) <= columns:
+            raise source.error(
+                line.start,
+                f"expected {'a label' if width == 1 else 'two labels'} and one number, got {line.text[:60]!r}. "
+                "Put the labels first; among more columns, head the number's 'marginal' or 'correlation'.",
+            )
+        ends = tuple(graph.labels[known[name]] for name in row[:width] if name in known)
+        position = known.get(row[0]) if width == 1 else graph.edge_index.get(ends) if len(ends) == 2 else None
+        if position is None or position in targets:
+            cause = "is not in the graph: use its labels" if position is None else "is listed twice: keep one row"
+            raise source.error(line.start, f"the {place} {', '.join(row[:width])!r:.60} {cause}.")
+        # No target is past 1, so a comma can only mark decimals.
+        number = row[column].replace(",", ".").replace("\N{MINUS SIGN}", "-").removesuffix("%").strip()
+        if not is_number(number) or not np.isfinite(float(number)):
+            raise source.error(line.start, f"the target {row[column][:40]!r} is not a number: mend it.")
+        targets[position] = float(number) / (100 if row[column].endswith("%") else 1)
+    return {label_at(graph, place, position): value for position, value in targets.items()}
+
+
+def read_states(path: str | os.PathLike[str], model: Model) -> np.ndarray:
+    """A header of site labels in any order, and a row of 0s and 1s for each state, as `Samples.save` writes."""
+    source, known = load(path), _positions(site_coordinate(model).tolist())
+    lines = _lines(source, known)
+
+    def labels_in(choice: tuple[int, str | None]) -> int:
+        return len({known[name] for name in split(lines[choice[0]].text, choice[1]) if name in known})
+
+    first, separator = max(((at, mark) for at in range(min(len(lines), 10)) for mark in _SEPARATORS), key=labels_in)
+    header = split(lines[first].text, separator)
+    skipped = int(header[:1] == [""])  # pandas heads its row numbers with nothing
+    sites = [known.get(name, -1) for name in header[skipped:]]
+    if sorted(sites) != list(range(model.n_sites)):
+        missing = np.setdiff1d(np.arange(model.n_sites), sites)
+        cause = f"lacks {model.site_label(missing[0])!r}" if len(missing) else "has columns too many"
+        raise source.error(lines[first].start, f"the header {cause}: head one column with each site's label.")
+    if first + 1 == len(lines):
+        raise source.error(None, "there is a header and no state. Get a whole copy.")
+    states = np.empty((len(lines) - first - 1, model.n_sites), np.int8)
+    for state, line in zip(states, lines[first + 1 :], strict=True):
+        row = split(line.text.lower(), separator)[skipped:]
+        spins = [_SPINS.get(spin, -1) for spin in row]
+        if len(row) != len(sites) or -1 in spins:
+            found = repr(row[spins.index(-1)][:40]) if -1 in spins else f"{len(row):,} values"
+            raise source.error(line.start, f"expected {len(sites):,} values of 0 or 1 (spin -1 is 0), got {found}.")
+        state[sites] = spins
+    return states
+
+
+def write_parameters(path: Path, model: Model) -> None:
+    """A row for each value: the parameter's name, its vertex or its edge's ends (none if it is one number), itself."""
+    labels = [cell(label) for label in vertex_coordinate(model.graph.labels).tolist()]
+
+    def rows() -> Iterator[str]:
+        yield "parameter,vertex,other_end,value"
+        for name, values in model.params.items():
+            if not values.ndim:
+                places = [","]
+            elif model.parameter_rules[name][0] == "vertex":
+                places = [f"{label}," for label in labels]
+            else:
+                places = [f"{labels[a]},{labels[b]}" for a, b in model.graph.edges.tolist()]
+            yield from (f"{name},{at},{value!r}" for at, value in zip(places, values.ravel().tolist(), strict=True))
+
+    text = "\n".join(rows()) + "\n"
+    path.write_bytes(text.encode("ascii" if text.isascii() else "utf-8-sig"))

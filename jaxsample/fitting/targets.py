@@ -1,0 +1,144 @@
+"""Targets and data as probabilities: that a site is 1, and that the ends of an edge agree."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from jaxsample.errors import BadInput
+from jaxsample.models import FREE, HardCore, Ising, Matchings, Model
+from jaxsample.models.parameters import label_at, resolve
+from jaxsample.results import Samples
+from jaxsample.results.packing import chain_mask, count_chains, pack
+
+ROUNDING = 1e-7  # float32 targets pass
+
+
+def site_targets(model: Model, given: Any) -> np.ndarray:
+    """One number stands for every free site, and a dict may leave out the others."""
+    fixed = model.fixed != FREE
+    if isinstance(given, Mapping):
+        named = {model.site_position(label) for label in given}
+        unnamed = [site for site in np.flatnonzero(fixed).tolist() if site not in named]
+        given = {**given, **{model.site_label(site): model.fixed[site] for site in unnamed}}
+    values = resolve("marginals", given, model.graph, model.site_kind, "any")
+    values = values if values.ndim else np.where(fixed, model.fixed, values)
+    for site in np.flatnonzero(np.abs(values - 0.5) > 0.5 + ROUNDING)[:1].tolist():
+        raise BadInput(f"{_marginal(model, values, site)}: give a probability from 0 to 1 (that the state is 1).")
+    for site in np.flatnonzero(fixed & (np.abs(values - model.fixed) > ROUNDING))[:1].tolist():
+        raise BadInput(
+            f"{_marginal(model, values, site)}, which is infeasible, as the pins hold it at {model.fixed[site]}: "
+            "change the target or the pins."
+        )
+    return values.clip(0, 1)
+
+
+def _marginal(model: Model, values: np.ndarray, site: int) -> str:
+    return f"The target marginal of {model.site_kind} {model.site_label(site)!r} is {values[site]:g}"
+
+
+def edge_targets(model: Model, given: Any) -> np.ndarray:
+    if not isinstance(model, Ising):
+        raise BadInput(f"correlations= fits Ising couplings, and {model!r} has none: give marginals= alone.")
+    spins = np.where(model.fixed == FREE, 0, 2 * model.fixed - 1)
+    held = spins[model.graph.edges].prod(axis=1)
+    values = resolve("correlations", given, model.graph, "edge", "any")
+    values = values if values.ndim else np.where(held, held, values)
+    wrong = (np.abs(values) > 1 + ROUNDING) | (np.abs(values - held) * np.abs(held) > ROUNDING)
+    for edge in np.flatnonzero(wrong)[:1].tolist():
+        allowed = f"which the pins hold at {held[edge]}" if held[edge] else "from -1 to 1"
+        raise BadInput(
+            f"The target correlation of edge {label_at(model.graph, 'edge', edge)!r} is {values[edge]:g}: "
+            f"give the mean of s s', {allowed}."
+        )
+    return (1 + values.clip(-1, 1)) / 2
+
+
+def observed(model: Model, data: Any) -> tuple[np.ndarray, np.ndarray | None, int]:
+    """How often each site is 1, for Ising how often each edge agrees, and the number of states."""
+    words, count = _same_sites(model, data) if isinstance(data, Samples) else _packed(model, data)
+    # A fugacity of 0 is only where the fit starts, and forbids nothing.
+    open_model = model if isinstance(model, Ising) else model.with_params(fugacity=1.0)
+    invalid = open_model.invalid_chains(words) & chain_mask(count)
+    if invalid.any():
+        word = int(np.flatnonzero(invalid)[0])
+        first = 32 * word + (int(invalid[word]) & -int(invalid[word])).bit_length() - 1
+        raise BadInput(
+            f"{count_chains(invalid):,} of the {count:,} states are impossible in {model!r}, first state {first} "
+            "(from 0): they break a pin, or hold two sites that exclude each other. Check the order of the sites, "
+            "or remove those states."
+        )
+    a, b = model.graph.edges.T
+    agreements = 1 - count_chains(words[a] ^ words[b]) / count if isinstance(model, Ising) else None
+    return count_chains(words) / count, agreements, count
+
+
+def _same_sites(model: Model, data: Samples) -> tuple[np.ndarray, int]:
+    """Sites are matched by label."""
+    if data.model.site_kind != model.site_kind or data.model.n_sites != model.n_sites:
+        raise BadInput(f"The samples are of {data.model!r}, with other sites than {model!r}: use the same graph.")
+    if data.model.graph is model.graph:
+        return data.words, data.chains
+    return data.words[np.argsort([model.site_position(label) for label in data.model.site_labels])], data.chains
+
+
+def _packed(model: Model, data: Any) -> tuple[np.ndarray, int]:
+    try:
+        states = np.asarray(data)
+    except ValueError:
+        states = np.empty(0)
+    if states.ndim != 2 or states.shape[1] != model.n_sites or not len(states) or states.dtype.kind not in "biuf":
+        raise BadInput(
+            f"data={data!r:.40} is not valid: give one Samples, or numbers as state × site, "
+            f"with at least one state and {model.n_sites} sites."
+        )
+    for value in states[(states != 0) & (states != 1)][:1]:
+        raise BadInput(f"data holds {value}: give states of 0 and 1. For spins of ±1, pass (spins + 1) // 2.")
+    return pack(states), len(states)
+
+
+def pair_laws(model: Model, marginals: np.ndarray, agreements: np.ndarray) -> np.ndarray:
+    """The probabilities of 00, 01, 10 and 11 at the ends of each edge: 4 × edge."""
+    a, b = marginals[model.graph.edges.T]
+    both = (agreements + a + b - 1) / 2
+    return np.array([agreements - both, b - both, a - both, both])
+
+
+def least_slack(model: Model, marginals: np.ndarray | None, agreements: np.ndarray | None) -> float:
+    """The least probability that the targets leave to a possible state of an edge or of a vertex's edges.
+
+    If one is negative, no law at all has these targets, and that is an error.
+    """
+    graph, free = model.graph, model.fixed == FREE
+    if marginals is None or (isinstance(model, Ising) and agreements is None):
+        return 1.0
+    if isinstance(model, Matchings):
+        slack = 1 - np.bincount(graph.edges.ravel(), np.repeat(marginals, 2), graph.n)
+        varies = np.bincount(graph.edges[free].ravel(), minlength=graph.n) > 0
+    else:
+        varies = free[graph.edges].all(axis=1)
+        slack = 1 - marginals[graph.edges].sum(axis=1)
+        slack = slack if agreements is None else pair_laws(model, marginals, agreements).min(axis=0)
+    for at in np.flatnonzero(slack < -ROUNDING)[:1].tolist():
+        if isinstance(model, Matchings):
+            cause = f"the edges at vertex {graph.labels[at]!r} exclude each other, but their marginals"
+        elif isinstance(model, HardCore):
+            cause = f"the neighbours {label_at(graph, 'edge', at)!r} exclude each other, but their marginals"
+        else:
+            assert agreements is not None
+            a, b = marginals[graph.edges[at]]
+            raise BadInput(
+                f"The targets are infeasible: edge {label_at(graph, 'edge', at)!r} has the correlation "
+                f"{2 * agreements[at] - 1:g}, but the marginals {a:g} and {b:g} allow only {2 * abs(a + b - 1) - 1:g} "
+                f"to {1 - 2 * abs(a - b):g}. Give the mean of s s', with no means subtracted."
+            )
+        raise BadInput(f"The targets are infeasible: {cause} add to {1 - slack[at]:.8g}. Lower them to less than 1.")
+    return float(slack[varies].min(initial=1))
+
+
+def interior_marginals(model: Model) -> np.ndarray:
+    """Marginals that finite parameters can give: for exclusion, half of 1 / (rivals + 1), by Caro and Wei."""
+    degrees = model.graph.degrees
+    if isinstance(model, Ising):
+        return np.full(model.n_sites, 0.5)
+    return 0.5 / (degrees + 1 if isinstance(model, HardCore) else degrees[model.graph.edges].sum(axis=1) - 1)
