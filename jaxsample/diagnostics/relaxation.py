@@ -126,6 +126,7 @@ def _from_above(replicas: Replicas, run: Run, dynamics: str, confidence: float) 
     lag = min(mixtures, key=lambda lag: gaps(values @ mixtures[lag], lag)[1])
     value, high = gaps(replicas.test.project((basis @ mixtures[lag])[:, None])[:, :, 0], lag)
     method = f"from above by the slowest linear mode at lag {lag * run.thin:,}"
+    method += " of shuffled sweeps" if dynamics == "sweep" else ""
     return Estimate(value=value, low=0.0, high=high, confidence=confidence, method=method)
 
 
