@@ -25,7 +25,7 @@ def anneal(job: Job) -> LogZ:
     """The variable of integration is u = ln(1 + strength · t), which moves the zeros of Z near t = 0 far away."""
     path = Path(job.model)
     if not path.strength:
-        return job.result(path.base, 0, "anneal", Guarantee("exact", "the model is the trivial one"))
+        return job.result(path.trivial_log_z, 0, "anneal", Guarantee("exact", "the model is the trivial one"))
     top = math.log1p(path.strength)
     cuts = np.linspace(0, top, min(math.ceil(top / _PANEL_WIDTH), _FIRST_PANELS) + 1)
     panels: dict[tuple[float, float], Ensemble] = {}

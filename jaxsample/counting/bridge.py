@@ -20,7 +20,7 @@ _CHAINS, _SPACING, _PILOT_LOOKS = 1024, 8, 8
 def by_tempering(job: Job) -> LogZ:
     path = Path(job.model)
     if not path.strength:
-        return job.result(path.base, 0, "tempering", Guarantee("exact", "the model is the trivial one"))
+        return job.result(path.trivial_log_z, 0, "tempering", Guarantee("exact", "the model is the trivial one"))
     try:
         samples = sample(
             job.model,

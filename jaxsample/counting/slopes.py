@@ -37,7 +37,8 @@ class Path:
             self.base = float(own.sum() + model.log_offset)
             self.first_slope = float(model.couplings @ spins[graph.edges].prod(axis=1))
             self.first_field = float(fields @ spins)
-            self.strength = float(np.sqrt(np.bincount(ends, np.repeat(model.couplings, 2) ** 2).max(initial=0)))
+            squares = np.bincount(ends, np.repeat(model.couplings, 2) ** 2, graph.n)
+            self.strength = float(np.sqrt(squares[self.free].max(initial=0)))
             # The slope and Σ h s if no free site were 1 and no edge at a free site were broken.
             pinned_edges = pinned_spins[graph.edges].prod(axis=1)
             self._unbroken = model.couplings @ np.where(pinned_edges == 0, 1, pinned_edges)
@@ -50,7 +51,12 @@ class Path:
                 around = fugacity + np.bincount(ends, fugacity[graph.edges[:, ::-1].ravel()], graph.n)
             else:
                 around = np.bincount(ends, np.repeat(fugacity, 2), graph.n)[graph.edges].sum(axis=1)
-            self.strength = float(around.max(initial=0))
+            self.strength = float(around[self.free].max(initial=0))
+
+    @property
+    def trivial_log_z(self) -> float:
+        """ln Z at t = 1 where `strength` is 0, so that the slope is constant."""
+        return self.base + self.first_slope
 
     def rungs(self, scales: np.ndarray) -> list[Model]:
         return [scaled(self.model, scale) for scale in scales.tolist()]

@@ -13,6 +13,7 @@ from jaxsample.results.packing import ALL, LANES
 from jaxsample.sampling.diagnosed import PILOT_CHAINS, SAFETY_FACTOR, mixing_times
 from jaxsample.sampling.engine import Block
 from jaxsample.sampling.pilot import closing_times
+from jaxsample.sampling.routes import sweep_cost
 
 # The pilots' patience, in sweeps and in updates of one chain.
 _LEAST_SWEEPS, _MOST_SWEEPS, _MOST_UPDATES = 256, 1 << 12, 1e8
@@ -23,7 +24,7 @@ def settle(ensemble: Ensemble, ladder: bool) -> None:
     """Start every chain. In a `ladder`, the models are one graph at rising strengths. Raises `Untrusted`."""
     limits = {}
     for position, model in enumerate(ensemble.models):
-        patience = np.clip(_MOST_UPDATES / (model.n_sites + model.graph.m / 8 + 1), _LEAST_SWEEPS, _MOST_SWEEPS)
+        patience = np.clip(_MOST_UPDATES / sweep_cost(model), _LEAST_SWEEPS, _MOST_SWEEPS)
         limits[position] = ensemble.job.max_sweeps or int(patience)
     back = np.zeros(len(limits), np.int64)
     for position, closing in closing_times(ensemble.engine, limits).closed.items():
