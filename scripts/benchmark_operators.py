@@ -14,7 +14,7 @@ import jaxsample as js
 
 
 def gap_rows(quick: bool) -> Iterator[tuple[str, str, float]]:
-    spins, vertices, side = (10, 14, 3) if quick else (17, 31, 4)
+    spins, vertices, side = (10, 14, 3) if quick else (17, 29, 4)
     models = {
         "Ising": js.Ising(js.random_regular(spins, 4, seed=0), edge_weight=0.65),
         "hard-core": js.HardCore(js.random_regular(vertices, 4, seed=0), 1.5),

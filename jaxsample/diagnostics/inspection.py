@@ -189,7 +189,7 @@ def plot_inspection(inspection: Inspection) -> Any:
     figure = Figure(figsize=(12, 3.8), layout="constrained")
     degrees, sizes, costs = figure.subplots(1, 3)
     present, rows = np.flatnonzero(inspection.degree_counts), inspection.splits
-    degrees.plot(present, inspection.degree_counts[present], "o", markersize=4)
+    degrees.plot(present, inspection.degree_counts[present], "ko", markersize=4)
     degrees.set(xlabel="degree", ylabel="vertices", yscale="log" if len(present) else "linear", title="Degrees")
     thresholds = [row.degree_threshold for row in rows]
     for name in ("high_vertices", "largest_component", "largest_excess"):
@@ -197,15 +197,16 @@ def plot_inspection(inspection: Inspection) -> Any:
     sizes.set_yscale("symlog", linthresh=1)
     sizes.set(xlabel="degree threshold D", ylabel="count", title="What is summed out", ylim=(-0.2, None))
     costs.sharex(sizes)
-    costs.plot(thresholds, [row.added_cost if row.trees != "too large" else math.nan for row in rows], "o-")
+    costs.plot(thresholds, [row.added_cost if row.trees != "too large" else math.nan for row in rows], "ko-", ms=4)
     costs.set_yscale("symlog", linthresh=0.01)
     costs.set(xlabel="degree threshold D", ylabel="added cost, in plain sweeps", title="Cost", ylim=(-0.002, None))
     for axes in (degrees, sizes, costs):
         axes.axvline(inspection.auto_threshold, color="grey", linestyle=":", label="auto")
         if inspection.model.graph.max_degree > 100:
             axes.set_xscale("symlog", linthresh=1)
+            axes.set_xlim(0.8 * present[0] - 0.2, 1.3 * present[-1])
         else:
             axes.xaxis.set_major_locator(MaxNLocator(integer=True))
-    sizes.legend()
+    figure.legend(*sizes.get_legend_handles_labels(), loc="outside lower center", ncols=4, frameon=False)
     figure.suptitle(repr(inspection.model), parse_math=False)
     return figure

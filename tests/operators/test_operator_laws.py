@@ -126,6 +126,24 @@ def test_simulated_frequencies_agree(dynamics, threshold):
         assert misfit(states, chain.states, chain.law(length + 1, start)) > LIMIT
 
 
+@pytest.mark.parametrize(
+    "model", [js.HardCore(nx.complete_graph(4), 2.0), js.Ising(nx.complete_graph(3), coupling=0.5)]
+)
+def test_the_shuffled_gap_is_that_of_the_mean_over_orders(model):
+    orders = itertools.permutations(range(model.n_sites))
+    mean = np.mean([transition_operator(model, "sweep", order=order).matrix() for order in orders], axis=0)
+    assert transition_operator(model, "sweep").shuffled_gap == pytest.approx(
+        1 - np.sort(np.linalg.eigvals(mean).real)[-2]
+    )
+
+
+def test_a_sweep_that_creeps_round_a_clique_falls_back_on_the_dense_solver(monkeypatch):
+    monkeypatch.setattr(eigen, "_DENSE_BELOW", 0)
+    monkeypatch.setattr(eigen, "_RESTARTS", 16)
+    chain = transition_operator(js.HardCore(nx.complete_graph(150)), "sweep", order=range(150))
+    assert chain.gap == pytest.approx(1 - abs(chain.spectrum()[1]))
+
+
 def test_closed_forms():
     empty = js.Graph.from_edges([], n=11)
     assert js.spectral_gap(js.HardCore(empty, 0.7)).value == pytest.approx(1 / 11)
@@ -188,8 +206,9 @@ def test_summing_out_reaches_past_the_whole_models_states():
 
 
 def test_past_the_limit_the_gap_is_estimated():
-    gap = js.spectral_gap(js.HardCore(js.Graph.from_edges([], n=24), 0.7))
-    assert gap.low < gap.high and gap.low <= 1 / 24 <= gap.high
+    small, large = js.spectral_gap([js.HardCore(js.Graph.from_edges([], n=n), 0.7) for n in (4, 24)])
+    assert small.low == small.high == pytest.approx(1 / 4)
+    assert large.low < large.high and large.low <= 1 / 24 <= large.high
 
 
 @pytest.mark.parametrize("dynamics", ["random", "metropolis", "sweep"])

@@ -14,6 +14,7 @@ from jaxsample.plan.threshold import auto_thresholds
 from jaxsample.plan.union import Union
 from jaxsample.results import Estimate
 from jaxsample.sampling.request import Models
+from jaxsample.seeds import seed_of
 
 _DYNAMICS = ("random", "metropolis", "sweep", "block")
 
@@ -57,27 +58,33 @@ def spectral_gap(
     """An `Estimate` of 1 - λ2 for one step; for a list of models, a list of them.
 
     It is exact up to 2^20 states on U, and past that comes from the slowest mode of stationary replicas. A sweep is not
-    reversible: its exact figure is 1 - |λ2| when the sampler's first order of classes is repeated.
+    reversible: its exact figure is 1 - |λ2| when the sampler's first order of classes is repeated, and its estimate
+    is for the mean over all orders, the operator's `shuffled_gap`.
 
     >>> import jaxsample as js
     >>> print(spectral_gap(js.HardCore(js.grid(1, 2))))
     0.25 (exact)
     """
     models, confidence = Models.of(model), fraction("confidence", confidence)
-    models.keys(seed)  # a bad seed is refused even where none is needed
+    keys = models.keys(seed)
 
-    def gap(position: int, each: Model) -> Estimate:
+    def exact(each: Model) -> Estimate | None:
         try:
             return _operator(each, dynamics, degree_threshold, block_size, None).gap_estimate
         except TooLarge:
             if dynamics == "block":
                 raise
+            return None
+
+    gaps = [exact(each) for each in models.each]
+    if large := [position for position, gap in enumerate(gaps) if gap is None]:
         from jaxsample.diagnostics.relaxation import gap_estimate
 
-        own = seed[position] if models.batch and isinstance(seed, list | tuple | range) else seed
-        return gap_estimate(each, dynamics, degree_threshold, seed=own, confidence=confidence)
-
-    gaps = [gap(*numbered) for numbered in enumerate(models.each)]
+        batch, seeds = [models.each[position] for position in large], [seed_of(keys[position]) for position in large]
+        for position, gap in zip(
+            large, gap_estimate(batch, dynamics, degree_threshold, seeds, confidence), strict=True
+        ):
+            gaps[position] = gap
     return gaps if models.batch else gaps[0]
 
 

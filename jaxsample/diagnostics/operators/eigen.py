@@ -8,6 +8,8 @@ from jaxsample.errors import TooLarge
 
 Action = Callable[[np.ndarray], np.ndarray]
 
+MAX_DENSE = 1 << 12
+
 _DENSE_BELOW = 600
 _RESTARTS = 400
 
@@ -20,10 +22,8 @@ def top_vector(action: Action, root: np.ndarray) -> np.ndarray:
         inner = _without(root, columns)
         return _without(root, action(inner) + 2 * inner)
 
-    if len(root) < _DENSE_BELOW:
-        vector = np.linalg.eigh(shifted(np.eye(len(root))))[1][:, -1:]
-    else:
-        vector = _arpack(shifted, len(root), symmetric=True)[1]
+    found = _arpack(shifted, len(root), symmetric=True)
+    vector = found[1] if found else np.linalg.eigh(shifted(np.eye(len(root))))[1][:, -1:]
     vector = _without(root, vector)
     return vector / np.linalg.norm(vector)
 
@@ -39,11 +39,10 @@ def spectral_radius(action: Action, root: np.ndarray) -> float:
     def deflated(columns: np.ndarray) -> np.ndarray:
         return _without(root, action(_without(root, columns)))
 
-    if len(root) < _DENSE_BELOW:
-        return float(np.abs(np.linalg.eigvals(deflated(np.eye(len(root))))).max())
     if np.abs(deflated(deflated(_start(len(root))[:, None]))).max() < 1e-14:  # ARPACK fails on the zero operator
         return 0.0
-    return float(np.abs(_arpack(deflated, len(root), symmetric=False)[0]).max())
+    found = _arpack(deflated, len(root), symmetric=False)
+    return float(np.abs(found[0] if found else np.linalg.eigvals(deflated(np.eye(len(root))))).max())
 
 
 def _without(root: np.ndarray, columns: np.ndarray) -> np.ndarray:
@@ -54,15 +53,21 @@ def _start(size: int) -> np.ndarray:
     return np.random.default_rng(0).standard_normal(size)
 
 
-def _arpack(action: Action, size: int, symmetric: bool) -> tuple[np.ndarray, np.ndarray]:
+def _arpack(action: Action, size: int, symmetric: bool) -> tuple[np.ndarray, np.ndarray] | None:
+    """Eigenvalues and vectors, or None where a dense solver has to do it."""
     from scipy.sparse import linalg
 
+    if size < _DENSE_BELOW:
+        return None
+    restarts = _RESTARTS if size > MAX_DENSE else _RESTARTS // 16
     operator = linalg.LinearOperator((size, size), lambda vector: action(vector.reshape(size, 1)), dtype=float)
     # Complex eigenvalues come in pairs, and asking for one alone can settle on the wrong pair.
     solve, count, which = (linalg.eigsh, 1, "LA") if symmetric else (linalg.eigs, 3, "LM")
     try:
-        return solve(operator, count, which=which, v0=_start(size), ncv=32, tol=1e-11, maxiter=_RESTARTS)
+        return solve(operator, count, which=which, v0=_start(size), ncv=32, tol=1e-11, maxiter=restarts)
     except linalg.ArpackNoConvergence:
+        if size <= MAX_DENSE:
+            return None
         raise TooLarge(
             f"The slowest modes of these {size:,} states lie too close together to separate in {_RESTARTS} restarts "
             "of the eigensolver. Weaken the parameters, or pin some sites."

@@ -7,13 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from jaxsample.diagnostics.operators.eigen import top_vector
+from jaxsample.diagnostics.operators.eigen import MAX_DENSE, top_vector
 from jaxsample.diagnostics.operators.states import States
 from jaxsample.errors import BadInput, TooLarge, fraction, whole_number
 from jaxsample.models import Model
 from jaxsample.results import Estimate
 
-MAX_DENSE = 1 << 12
 MAX_WORK = 2e10  # entries touched while stepping
 
 _DOUBLINGS = 50

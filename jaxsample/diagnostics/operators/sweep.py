@@ -1,7 +1,9 @@
 """A sweep: every site of the chain once, class by class."""
 
+import itertools
 import math
 from collections.abc import Iterable
+from functools import cached_property
 from typing import Any
 
 import jax
@@ -12,13 +14,14 @@ from jaxsample.diagnostics.operators.eigen import spectral_radius, top_value
 from jaxsample.diagnostics.operators.operator import Operator
 from jaxsample.diagnostics.operators.single_site import flip_chances
 from jaxsample.diagnostics.operators.states import States
-from jaxsample.errors import BadInput
+from jaxsample.errors import BadInput, TooLarge
 from jaxsample.kernels.sweep import class_order
 from jaxsample.models import Model
 from jaxsample.plan import make_plan
 from jaxsample.plan.tables import Tables
 
 _AT_ONCE = 256
+_MOST_CLASSES, _MOST_ENTRIES = 12, 1 << 25
 _class_orders = jax.jit(jax.vmap(class_order, in_axes=(None, 0)))
 
 
@@ -92,6 +95,33 @@ class Sweep(Operator):
     def _gap(self) -> tuple[float, float, float]:
         value = max(1 - spectral_radius(self._balanced, self._root), 0.0)
         return value, value - 1e-11, value + 1e-11
+
+    @cached_property
+    def shuffled_gap(self) -> float:
+        """1 - λ2 of the mean sweep over all orders of the classes, which is reversible. Large graphs estimate this."""
+        count = len(self._classes)
+        if count <= 1:
+            return self.gap
+        if count > _MOST_CLASSES or self.n_states << count > _MOST_ENTRIES:
+            raise TooLarge(
+                f"{self!r} has {count} classes, past the limit of {_MOST_CLASSES} classes or {_MOST_ENTRIES:,} states "
+                "× subsets of classes. Use js.diagnostics.gap_estimate."
+            )
+
+        def mean_sweep(column: np.ndarray) -> np.ndarray:
+            means: dict[frozenset[int], Any] = {frozenset(): column}  # over the orders of each subset of the classes
+            for size in range(1, count + 1):
+                means = {
+                    done: sum(self._project(means[done - {last}], self._classes[last]) for last in done) / size
+                    for done in map(frozenset, itertools.combinations(range(count), size))
+                }
+            return means.popitem()[1]
+
+        def in_parts(columns: np.ndarray) -> np.ndarray:
+            parts = np.array_split(columns, math.ceil((columns.size << count) / _MOST_ENTRIES), axis=1)
+            return np.hstack([mean_sweep(part) for part in parts])
+
+        return 1 - top_value(in_parts, self._root) if self.n_states > 1 else 1.0
 
     def _meaning(self) -> str:
         order = "the given order" if self._given else "the sampler's first order of classes, repeated"
