@@ -21,7 +21,7 @@ from jaxsample.seeds import fold, seed_of
 
 _USUAL_SPINS, _LEAST_DRAWS, _MOST_DRAWS = 2.5e8, 4, 64
 _LAGS = (1, 3, 5, 9, 15, 31)  # odd, so that λ^t keeps the order of the eigenvalues
-_INTERVALS = 128
+_MOST_DROP, _INTERVALS = 0.75, 128
 _STREAM = 6 << 32
 
 
@@ -96,14 +96,13 @@ def relaxation_time(
 
     `high` is infinite where intervals do not close. For a small model, `transition_operator` has the exact figure.
     """
-
-    def inverse(gap: Estimate) -> Estimate:
-        value, low, high = (1 / each if each > 0 else math.inf for each in (gap.value, gap.high, gap.low))
-        method = f"1 / gap, with the gap {gap.method}"
-        return replace(gap, value=value, low=low, high=high, quantity="relaxation time", method=method)
-
     gaps = gap_estimate(model, dynamics, degree_threshold, seed, confidence)
-    return [inverse(gap) for gap in gaps] if isinstance(gaps, list) else inverse(gaps)
+    return [relaxation_from(gap) for gap in gaps] if isinstance(gaps, list) else relaxation_from(gaps)
+
+
+def relaxation_from(gap: Estimate) -> Estimate:
+    value, low, high = (1 / each if each > 0 else math.inf for each in (gap.value, gap.high, gap.low))
+    return replace(gap, value=value, low=low, high=high, quantity="relaxation time", method=f"1 / gap ({gap.method})")
 
 
 def _from_above(replicas: Replicas, run: Run, dynamics: str, confidence: float) -> Estimate:
@@ -123,7 +122,9 @@ def _from_above(replicas: Replicas, run: Run, dynamics: str, confidence: float) 
         return value, high
 
     mixtures = _slowest_mixtures(values, [lag for lag in _LAGS if 2 * lag <= run.draws])
-    lag = min(mixtures, key=lambda lag: gaps(values @ mixtures[lag], lag)[1])
+    # A correlation that has nearly died is mostly fitted noise, and its t-th root would look like a slow mode.
+    alive = [lag for lag, mix in mixtures.items() if _decorrelation(values @ mix, lag, 0, False)[0] < _MOST_DROP]
+    lag = min(alive or [1], key=lambda lag: gaps(values @ mixtures[lag], lag)[1])
     value, high = gaps(replicas.test.project((basis @ mixtures[lag])[:, None])[:, :, 0], lag)
     method = f"from above by the slowest linear mode at lag {lag * run.thin:,}"
     method += " of shuffled sweeps" if dynamics == "sweep" else ""

@@ -112,7 +112,7 @@ class BitMatrix:
             return np.reshape(products, (self._height, -1))[: self.rows] - np.outer(self.means, totals)
 
         centres = padded((self.means @ vectors).astype(np.float32), WIDTH)
-        found = sum(self._over_slabs(_there_and_back, vectors, add_up, centres))
+        found = np.sum(self._over_slabs(_there_and_back, vectors, add_up, centres), axis=0)
         return found[:, : vectors.shape[1]] / (self.chains * self.draws)
 
     def _over_slabs(self, kernel: Any, vectors: np.ndarray, gather: Any, *more: np.ndarray) -> list[Any]:

@@ -1,0 +1,132 @@
+import networkx as nx
+import numpy as np
+import pytest
+from laws import LIMIT, Oracle, knotted, zoo
+from scipy import stats
+
+import jaxsample as js
+from jaxsample.diagnostics import coupling_times, gap_estimate, influence_matrix, relaxation_time
+from jaxsample.diagnostics import worst_case_independence as worst_case
+from jaxsample.diagnostics.influence.replicas import BitMatrix
+from jaxsample.results.packing import unpack
+
+ZOO = zoo()
+RARELY = stats.norm.sf(LIMIT)
+
+
+def misses_allowed(runs, chance):
+    return stats.binom.isf(RARELY, runs, chance)
+
+
+def ising_tree(n, coupling):
+    """A zero-field tree and its spectral independence: a correlation is the product of tanh J along the path."""
+    tree = nx.random_labeled_tree(n, seed=0)
+    correlations = np.tanh(coupling) ** nx.floyd_warshall_numpy(tree)
+    return js.Ising(tree, coupling=coupling), np.linalg.eigvalsh(correlations)[-1] - 1
+
+
+def test_packed_products_agree_with_dense_ones():
+    rng = np.random.default_rng(0)
+    words = np.bitwise_and.reduce(rng.integers(0, 2**32, (2, 300, 32, 3), np.uint32))
+    sites, flip, vectors = np.arange(20, 300), rng.random(280) < 0.5, rng.normal(size=(280, 3))
+    dense = np.stack([unpack(words[sites, :, draw], 1024) ^ flip for draw in range(3)], axis=1)
+    bits, flat = BitMatrix(words, sites, flip), dense.reshape(-1, 280)
+    np.testing.assert_allclose(bits.project(vectors), (dense - flat.mean(axis=0)) @ vectors, atol=1e-4)
+    np.testing.assert_allclose(bits.covariance_times(vectors), np.cov(flat.T, bias=True) @ vectors, atol=1e-5)
+
+
+def test_intervals_cover_on_small_models():
+    models = [ZOO["hardcore"], ZOO["hardcore-weighted-pinned"]] * 20
+    truths = np.array([each.value for each in js.spectral_independence(models[:2], 4)] * 20)
+    found = js.spectral_independence(models, 4, method="samples", samples=12_000)
+    low, value, high = (np.array([getattr(each, end) for each in found]) for end in ("low", "value", "high"))
+    assert (low > truths).sum() + (high < truths).sum() <= misses_allowed(40, 0.05)
+    assert (high - low < 0.15 * (1 + truths)).all()
+    assert ((value - truths) / (value - low)).mean() * 1.96 * np.sqrt(40) < LIMIT
+
+
+def test_intervals_cover_on_large_models_with_known_answers():
+    tree, truth = ising_tree(250, 0.3)
+    independent = js.Ising(tree.graph, coupling=0.0, field=np.linspace(-1, 1, 250))
+    found = js.spectral_independence([tree, independent], samples=24_000, confidence=1 - RARELY)
+    for estimate, exact in zip(found, [truth, 0], strict=True):
+        assert estimate.low <= exact <= estimate.high
+        # Half the samples fit the eigenvalue, and Marchenko and Pastur give its bias for independent sites.
+        assert 1 + estimate.high < (1 + exact) * ((1 + np.sqrt(250 / 12_000)) ** 2 + 2 * LIMIT * np.sqrt(2 / 12_000))
+        assert abs(estimate.value - exact) < LIMIT * np.sqrt(2 / 8_000) * (1 + exact)
+        assert estimate.guarantee.kind == "exact"
+    search = worst_case(tree)
+    assert 0.9 * truth < search.low <= truth and "lower bound" in search.method
+
+
+def test_width_is_reached_for_matchings_on_u():
+    model = js.Matchings(nx.random_labeled_tree(120, seed=1), 0.5)
+    found = js.spectral_independence(model, 3, method="samples", samples=1, width=0.2, confidence=1 - RARELY)
+    assert found.low <= influence_matrix(model, 3).eigenvalue <= found.high <= found.low + 0.2 * max(found.value, 1)
+
+
+def test_sites_that_samples_cannot_see_stay_inside_the_interval():
+    # The small side is all but never occupied, and when one of its sites is, the others often are.
+    model = js.HardCore(nx.complete_bipartite_graph(3, 24), 1.0)
+    found = js.spectral_independence(model, method="samples", samples=12_000)
+    assert found.low <= js.spectral_independence(model).value <= found.high
+    assert "too rare to measure: 3" in found.method
+
+
+def exact_gap(model, dynamics, threshold):
+    oracle = Oracle(model, threshold)
+    times = range(40) if dynamics == "sweep" else [0]
+    rows = [np.mean([oracle.advance(law, dynamics, t) for t in times], axis=0) for law in np.eye(len(oracle.states))]
+    return 1 - np.sort(np.linalg.eigvals(rows).real)[-2]
+
+
+@pytest.mark.parametrize(("dynamics", "threshold"), [("random", 3), ("metropolis", None)])
+def test_gap_is_bounded_from_both_sides(dynamics, threshold):
+    model = js.HardCore(knotted(), 0.7)
+    truth, found = exact_gap(model, dynamics, threshold), gap_estimate([model] * 4, dynamics, threshold, 0, 1 - RARELY)
+    assert all(each.low <= truth <= each.high for each in found)
+    assert all(each.value < 1.3 * truth for each in found)
+    assert all((each.low > truth / 5) == (dynamics == "random") for each in found)
+    assert {(each.dynamics, each.unit) for each in found} == {(dynamics, "steps")}
+
+
+def test_gap_of_shuffled_sweeps():
+    model = js.HardCore(js.grid(1, 4), 2.0)
+    truth, found = exact_gap(model, "sweep", None), gap_estimate(model, "sweep", confidence=1 - RARELY)
+    assert found.low <= truth <= found.high and found.value < 1.3 * truth and found.unit == "sweeps"
+
+
+def test_relaxation_time_of_a_long_ising_cycle():
+    # Glauber (1963): the magnetisation is the slowest mode, and decays at the rate (1 - tanh 2J) / n.
+    truth = 100 / (1 - np.tanh(0.6))
+    found = relaxation_time(js.Ising(nx.cycle_graph(100), coupling=0.3), confidence=1 - RARELY)
+    assert 0.9 * truth < found.low <= truth <= found.high < 6 * truth
+
+
+def test_chains_with_one_state_or_none_to_see():
+    single, rare = gap_estimate([js.HardCore(knotted(), 0.0), js.HardCore(knotted(), 1e-9)])
+    assert single.low == single.high == 1
+    assert rare.low <= 1 / 12 <= rare.high and "not measured" in rare.method
+
+
+def test_coupling_without_edges_is_collecting_coupons():
+    found = coupling_times([js.HardCore(js.gnp(12, 0)), js.HardCore(js.gnp(0, 0))], 4096, "random", None)
+    mean, times = 12 * (1 / np.arange(1, 13)).sum(), found[0].times
+    assert abs(times.mean() - mean) < LIMIT * times.std() / 64 and times.min() >= 12
+    assert not found[1].times.any()
+    law, steps = np.eye(13)[0], 0
+    while law[12] < 0.5:
+        moving = law * (12 - np.arange(13)) / 12
+        law, steps = law - moving + np.roll(moving, 1), steps + 1
+    median = found[0].quantile(confidence=1 - RARELY)
+    assert median.low <= steps <= median.high <= median.low + 4 and median.unit == "steps"
+
+
+def test_coupling_times_ignore_the_batch_and_report_open_intervals():
+    easy, frozen = js.HardCore(knotted(), 0.7), js.HardCore(nx.complete_bipartite_graph(6, 6), 1e4)
+    together = coupling_times([easy, frozen], 100, "random", None, max_sweeps=50, seed=[3, 4])
+    alone = coupling_times(easy, 100, "random", None, max_sweeps=50, seed=3)
+    np.testing.assert_array_equal(together[0].times, alone.times)
+    assert np.isinf(together[1].times).all() and together[1].quantile().low == together[1].limit == 600
+    with pytest.raises(js.BadInput, match="metropolis"):
+        coupling_times(easy, dynamics="metropolis")
