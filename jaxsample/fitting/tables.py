@@ -18,7 +18,7 @@ from jaxsample.results.storage.spreadsheet import cell
 
 _SEPARATORS = ("\t", ";", ",", "|", None)
 _VALUE_NAME = re.compile(r"(target\W*_*)?(marginal|correlation|probability|value)s?", re.IGNORECASE)
-_SPINS = {"0": 0, "1": 1, "0.0": 0, "1.0": 1, "0,0": 0, "1,0": 1, "false": 0, "true": 1}
+_SPINS = {"0": 0, "1": 1, "false": 0, "true": 1}
 
 
 def _positions(names: Iterable[Any]) -> dict[str, int]:
@@ -27,10 +27,9 @@ def _positions(names: Iterable[Any]) -> dict[str, int]:
     return {f"'{name}": position for name, position in plain.items()} | plain
 
 
-def _lines(source: Source, known: dict[str, int]) -> list[Line]:
-    """A line that starts like a comment is one, unless it starts with a label."""
-    marked = tuple(name for name in known if name.startswith(COMMENTS))
-    lines = [line for line in source.lines() if not line.text.startswith(COMMENTS) or line.text.startswith(marked)]
+def _lines(source: Source) -> list[Line]:
+    """A comment has a space after its mark: #tag may be a label, and #DIV/0! a damaged state."""
+    lines = [line for line in source.lines() if line.text.partition(" ")[0] not in COMMENTS]
     if not lines:
         raise source.error(None, "the file holds no rows. Get a whole copy.")
     return lines
@@ -40,14 +39,18 @@ def read_targets(path: str | os.PathLike[str], model: Model, place: Place) -> di
     """Rows of a vertex's label, or an edge's two, and a number. Among more columns, a header names the number's."""
     source, graph, width = load(path), model.graph, 1 if place == "vertex" else 2
     known = _positions(vertex_coordinate(graph.labels).tolist())
-    lines = _lines(source, known)
+    lines = _lines(source)
 
     def is_target(row: list[str]) -> bool:
         return len(row) > width and all(name in known for name in row[:width])
 
     separator = max(_SEPARATORS, key=lambda mark: sum(is_target(split(line.text, mark)) for line in lines[:50]))
     rows = [split(line.text, separator) for line in lines]
-    first = next((index for index, row in enumerate(rows[:10]) if is_target(row)), len(rows) - 1)
+    # A number under a wrong label is no title, and gets its error below. But pandas heads a column with 0.
+    starts = [
+        is_target(row) or (len(row) == width + 1 and is_number(row[width]) and row[width] != "0") for row in rows[:10]
+    ]
+    first = starts.index(True) if True in starts else len(rows) - 1
     header = rows[first - 1] if first else []
     named = [at for at, name in enumerate(header) if at >= width and _VALUE_NAME.fullmatch(name)]
     column, columns = (named[0], len(header)) if len(named) == 1 else (width, width + 1)
@@ -75,7 +78,7 @@ def read_targets(path: str | os.PathLike[str], model: Model, place: Place) -> di
 def read_states(path: str | os.PathLike[str], model: Model) -> np.ndarray:
     """A header of site labels in any order, and a row of 0s and 1s for each state, as `Samples.save` writes."""
     source, known = load(path), _positions(site_coordinate(model).tolist())
-    lines = _lines(source, known)
+    lines = _lines(source)
 
     def labels_in(choice: tuple[int, str | None]) -> int:
         return len({known[name] for name in split(lines[choice[0]].text, choice[1]) if name in known})
@@ -93,12 +96,17 @@ def read_states(path: str | os.PathLike[str], model: Model) -> np.ndarray:
     states = np.empty((len(lines) - first - 1, model.n_sites), np.int8)
     for state, line in zip(states, lines[first + 1 :], strict=True):
         row = split(line.text.lower(), separator)[skipped:]
-        spins = [_SPINS.get(spin, -1) for spin in row]
+        spins = [_SPINS[spin] if spin in _SPINS else _spelled_spin(spin) for spin in row]
         if len(row) != len(sites) or -1 in spins:
             found = repr(row[spins.index(-1)][:40]) if -1 in spins else f"{len(row):,} values"
             raise source.error(line.start, f"expected {len(sites):,} values of 0 or 1 (spin -1 is 0), got {found}.")
         state[sites] = spins
     return states
+
+
+def _spelled_spin(text: str) -> int:
+    number = text.replace(",", ".")
+    return int(float(number)) if is_number(number) and float(number) in (0, 1) else -1
 
 
 def write_parameters(path: Path, model: Model) -> None:

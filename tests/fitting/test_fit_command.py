@@ -73,6 +73,7 @@ def test_forms_of_targets(folder, text):
     ("text", "message"),
     [
         ("a,0.1\nc,0.2\n", "line 2.*'c' is not in the graph"),
+        ("link,marginal\nc,0.1\nb,0.2\n", "line 2.*'c' is not in the graph"),
         ("a,0.1\na,0.2\n", "line 2.*twice"),
         ("a,0,1\nb,0,2\n", "line 1.*one number"),
         ("a,0.1\nb,n/a\n", "line 2.*not a number"),
@@ -86,9 +87,14 @@ def test_bad_targets(folder, text, message):
 
 def test_states_go_by_their_header(folder):
     model, path = js.HardCore(nx.path_graph("abc")), folder / "states.csv"
-    path.write_text(",c,a,b\n0,1,0,0\n1,0,0,1\n")
+    path.write_text(",c,a,b\n0,1e+00,0.0,0\n1,0,FALSE,1\n")
     assert read_states(path, model).tolist() == [[0, 0, 1], [0, 1, 0]]
-    for text, message in [("a,b\n0,1\n", "lacks 'c'"), ("a,b,c\n0,1\n", "line 2"), ("a,b,c\n0,-1,1\n", "'-1'")]:
+    for text, message in [
+        ("a,b\n0,1\n", "lacks 'c'"),
+        ("a,b,c\n0,1\n", "line 2"),
+        ("a,b,c\n#DIV/0!,0,1\n0,0,0\n", "line 2"),
+        ("a,b,c\n0,-1,1\n", "'-1'"),
+    ]:
         path.write_text(text)
         with pytest.raises(js.BadInput, match=message):
             read_states(path, model)
