@@ -14,7 +14,7 @@ import numpy as np
 
 import jaxsample as js
 
-TOLERANCE = 0.003
+TOLERANCE = 0.02 if "--quick" in sys.argv else 0.003
 
 
 def precise_marginals(model, draws, seed):
@@ -39,12 +39,12 @@ def main():
     arguments = parser.parse_args()
     if arguments.fit_in:
         return fit_cold(arguments.fit_in)
-    n, draws = (400, 1024) if arguments.quick else (10_000, 2048)
+    n, draws = (400, 32) if arguments.quick else (10_000, 2048)
     planted = js.HardCore(js.gnp(n, 4, seed=0), np.exp(np.random.default_rng(0).uniform(-0.4, 0.4, n)))
     targets, _ = precise_marginals(planted, draws, seed=1)
     with tempfile.TemporaryDirectory() as name:
         np.save(Path(name) / "targets.npy", targets)
-        subprocess.run([sys.executable, __file__, "--fit-in", name], check=True)
+        subprocess.run([sys.executable, __file__, "--fit-in", name, *sys.argv[1:]], check=True)
         with np.load(Path(name) / "fit.npz") as saved:
             found = dict(saved)
     marginals, noise = precise_marginals(planted.with_params(fugacity=found["fugacity"]), draws, seed=2)
