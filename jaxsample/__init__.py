@@ -19,7 +19,7 @@ _NAMES = {
     "diagnostics.operators": ("spectral_gap",),
     "diagnostics.influence": ("spectral_independence",),
     "counting": ("log_z",),
-    "fitting": ("fit",),
+    "fitting": ("Fit", "fit"),
 }
 _HOMES = {name: module for module, names in _NAMES.items() for name in names}
 _SUBPACKAGES = ("diagnostics", "exact", "theory")

@@ -45,11 +45,15 @@ def host_memory() -> int:
     return os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") if hasattr(os, "sysconf") else 2**62
 
 
+def compiler_options(platform: str) -> dict[str, Any]:
+    return dict(_CPU_OPTIONS) if platform == "cpu" else {}
+
+
 class Compiled:
     """A kernel under jit, tuned for a platform. Its first argument is static, and it is compiled by one thread only."""
 
     def __init__(self, function: Callable[..., Any], platform: str, donate: tuple[int, ...]) -> None:
-        options = _CPU_OPTIONS if platform == "cpu" else None
+        options = compiler_options(platform)
         self._jitted = jax.jit(function, static_argnums=0, donate_argnums=donate, compiler_options=options)
         self._ready: dict[Any, Any] = {}
         self._locks: dict[Any, threading.Lock] = {}

@@ -15,6 +15,7 @@ from jaxsample.models import Model, require_model
 from jaxsample.plan import check_threshold, gather_weights, make_plan
 from jaxsample.plan.tiling import Shape, appetite_of, shape_for
 from jaxsample.results.packing import LANES, words_for
+from jaxsample.sampling.devices import compiler_options
 from jaxsample.seeds import key_of, key_words
 
 
@@ -30,7 +31,8 @@ class KernelState:
 class Kernel:
     """One model, planned once. `init`, `step` and `states` are pure, and work under `jit`, `scan` and `vmap`.
 
-    Parameters are a dict like `params`, and may be traced. Their values are not checked.
+    Parameters are a dict like `params`, and may be traced. Their values are not checked. For full speed on a CPU, pass
+    `compiler_options` to your outermost `jax.jit`.
 
     >>> import jax, jaxsample as js
     >>> k = js.kernel(js.HardCore(js.grid(4), fugacity=0.5))
@@ -50,6 +52,7 @@ class Kernel:
         self.plan = make_plan([planned], dynamics == "sweep", threshold, any_couplings=not shared)
         self._must_be_one_number = shared.keys() if model.recursion.counts_neighbours else ()
         self.degree_threshold, self.summed_out = self.plan.thresholds[0], self.plan.summed_out
+        self.compiler_options = compiler_options(jax.default_backend())
         with jax.ensure_compile_time_eval():
             self._tables, self._sources = jax.tree.map(jnp.asarray, (self.plan.tables, self.plan.sources))
 
