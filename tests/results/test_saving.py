@@ -140,6 +140,22 @@ def test_the_old_target_survives_a_refusal_and_a_full_disk(tmp_path, monkeypatch
     assert listing(tmp_path) == before
 
 
+@every_format
+def test_running_out_of_room_at_any_point_is_a_clear_error(tmp_path, suffix):
+    resource = pytest.importorskip("resource")
+    saved, limits = everything(), resource.getrlimit(resource.RLIMIT_FSIZE)
+    saved.save(tmp_path / f"r{suffix}")
+    before = listing(tmp_path)
+    for room in np.linspace(0, max(len(data) for data in before.values() if data) - 1, 12):
+        with pytest.raises(js.BadInput, match="File too large"):
+            resource.setrlimit(resource.RLIMIT_FSIZE, (int(room), limits[1]))
+            try:
+                saved.save(tmp_path / f"r{suffix}", overwrite=True)
+            finally:
+                resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert listing(tmp_path) == before
+
+
 def test_only_our_own_folders_are_replaced(tmp_path):
     result(MODEL).save(tmp_path / "added")
     (tmp_path / "added" / "notes.txt").write_text("mine")

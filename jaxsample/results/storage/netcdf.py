@@ -9,6 +9,7 @@ from jaxsample.results import Batch, Samples
 from jaxsample.results.storage.blocks import Blocks
 from jaxsample.results.storage.checks import check_results
 from jaxsample.results.storage.layout import RECORD_GROUP, Group, Variables, groups_of, whole
+from jaxsample.results.storage.patient_file import PatientFile
 from jaxsample.results.storage.record import Record
 
 MAX_TREE_STATES = 8 * 10**9
@@ -38,12 +39,16 @@ def write(path: Path, record: Record) -> None:
     """Not through xarray, which would want every state unpacked at once. Compression would take most of the time."""
     import h5netcdf
 
-    with h5netcdf.File(path, "w") as file:
-        for name, group in groups_of(record).items():
-            _write_group(file if name == "/" else file.create_group(name), group)
+    with PatientFile(path) as raw:
+        try:
+            with h5netcdf.File(raw, "w") as file:
+                for name, group in groups_of(record).items():
+                    _write_group(file if name == "/" else file.create_group(name), group, raw)
+        finally:
+            raw.check()
 
 
-def _write_group(node: Any, group: Group) -> None:
+def _write_group(node: Any, group: Group, raw: PatientFile) -> None:
     import h5py
 
     node.attrs.update(group.attributes)
@@ -56,6 +61,7 @@ def _write_group(node: Any, group: Group) -> None:
         if math.prod(values.shape):
             for index, piece in (values if isinstance(values, Blocks) else Blocks.of(values)).pieces():
                 variable[index] = piece
+                raw.check()
 
 
 def read(path: Path, part: str) -> Any:
