@@ -41,8 +41,11 @@ def product_distance(share, sites):
 def test_intervals_cover_the_distance_from_the_transition_matrix(sweeps, widest):
     truth = true_distance(Oracle(MODEL, None), "sweep", sweeps)
     runs = js.sample([MODEL] * 200, CHAINS, seed=range(200), sweeps=sweeps, degree_threshold=None)
-    covered, width = coverage([js.tv_distance(run) for run in runs], truth)
+    found = [js.tv_distance(run) for run in runs]
+    covered, width = coverage(found, truth)
     assert covered >= 179 and width < widest
+    # A wrong upper bound is dropped for the next one, so coverage alone would not show it.
+    assert sum("contradicts" not in each.method for each in found) >= 179
 
 
 @pytest.mark.parametrize("share", [0.5, 0.53])

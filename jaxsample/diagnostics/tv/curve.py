@@ -105,7 +105,7 @@ def mixing_time(curve: xr.Dataset, epsilon: float = 0.25) -> Estimate:
     """min {t : d(t) ≤ epsilon} for the curve's start, with the curve's confidence. It is inf beyond the curve's end.
 
     >>> import jaxsample as js
-    >>> found = mixing_time(tv_curve(js.HardCore(js.grid(3)), range(12), chains=4096), 0.05)
+    >>> found = mixing_time(tv_curve(js.HardCore(js.grid(3)), range(12), chains=4096))
     >>> 1 <= found.low <= found.value <= found.high < 12
     True
     """

@@ -88,12 +88,11 @@ def _best_range(values: Pair, both: tuple[Dealt, Dealt]) -> tuple[float, Pair]:
     seen = [value[each.choose] for value, each in zip(values, both, strict=True)]
     tails = 0.5 ** np.arange(6, 14)
     shares = np.r_[np.linspace(0, 1, _CUTS + 1), tails, 1 - tails]
-    marks = np.concatenate([np.quantile(each, shares, method="lower") for each in seen])
-    marks = np.unique(marks)
+    marks: np.ndarray = np.unique([np.quantile(each, shares, method="lower") for each in seen])
     # Cutting half way between marks leaves room for the chains that are still to come.
     cuts = np.r_[-np.inf, (marks[1:] + marks[:-1]) / 2, np.inf]
     below = [np.searchsorted(np.sort(each), cuts, side="right") / len(each) for each in seen]
-    q, p = (each[None, :] - each[:, None] for each in below)
+    q, p = (-np.subtract.outer(each, each) for each in below)
     # Where the first cut lies above the second, the range wraps round: it is the complement.
     wraps = np.tri(len(cuts), k=-1)
     q, p = q + wraps, p + wraps

@@ -18,7 +18,8 @@ def plot_tv_curve(curve: Any, epsilon: float | None = 0.25, ax: Any = None) -> A
     band = f"{100 * about['confidence']:g}% band"
     ax.fill_between(time, np.maximum(curve["low"], bottom), curve["high"], color="C0", alpha=0.2, lw=0, label=band)
     ax.plot(time, curve["high"], color="C0", lw=0.8)
-    ax.plot(time, curve["value"].where(curve["value"] >= bottom), "o-", color="C0", ms=4, label="TV distance")
+    # Where the band reaches 0 the value is noise, which a logarithmic axis would magnify.
+    ax.plot(time, curve["value"].where(curve["low"] > 0), "o-", color="C0", ms=4, label="measured distance")
     if curve["plug_in"].notnull().any():
         ax.plot(time, curve["plug_in"], "x", color="C1", ms=4, label="plug-in")
         ax.plot(time, curve["noise_floor"], ":", color="C1", label="its noise floor")
@@ -32,5 +33,5 @@ def plot_tv_curve(curve: Any, epsilon: float | None = 0.25, ax: Any = None) -> A
     ax.locator_params(axis="x", integer=True)
     chain = f"{about['dynamics']} dynamics, D = {about['degree_threshold']}, {about['chains']:,} chains"
     ax.set_title(f"{about['model']}\n{chain}", fontsize="medium", parse_math=False)
-    ax.legend(loc="lower left")
+    ax.legend(loc="upper center", bbox_to_anchor=(0.5, -0.13), ncols=3, frameon=False)
     return ax.figure

@@ -134,7 +134,11 @@ class Judge:
         low = max(best.low, 0.0)
         # A measured difference outranks a proof, so that a fault in the sampler shows.
         high, source = min((each for each in ceilings if each.high >= low), key=lambda each: each.high)
-        notes = [f"lower bound from {best.event}", f"upper bound from {source}", self._doubt]
+        notes = [
+            f"lower bound from {best.event}",
+            f"upper bound from {source}" if high < 1 else "no upper bound",
+            self._doubt,
+        ]
         notes += [
             f"the lower bound contradicts {each.source}: chance or a fault" for each in ceilings if each.high < low
         ]
