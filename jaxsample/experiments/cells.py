@@ -1,0 +1,73 @@
+"""A cell: one measurement of one model. Its name, its seed and its graph come from its content alone."""
+
+import hashlib
+import json
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from jaxsample.graphs import Graph, gnp, grid, random_regular, torus
+from jaxsample.models import MODELS, Model
+
+_GRAPH_KEYS = ("graph", "n", "d", "repeat", "seed")
+_KEPT_VERTICES = 1 << 23
+_PLANNING_BYTES, _WORKING_COPIES, _MOST_WORKING_BYTES = 250, 5, 1.4e9
+
+
+def fingerprint(content: Any) -> str:
+    """Part of the folder format: a change here would make every saved cell look new."""
+    return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()[:16]
+
+
+@dataclass(frozen=True, eq=False)
+class Cell:
+    id: str
+    settings: Mapping[str, Any]  # its columns in the table
+    options: Mapping[str, Any]  # those of the settings that the measure takes
+    parameters: Mapping[str, Any]  # of the model, with a share turned into a number
+    edges: float  # expected, for a random graph
+    file_graph: Graph | None = None
+
+    @property
+    def seed(self) -> int:
+        return int(self.id[1:], 16)
+
+    @property
+    def sites(self) -> float:
+        own = self.edges if self.settings.get("model") == "matchings" else self.settings["n"]
+        return own * self.options.get("graphs", 1)
+
+    def memory(self, chains_held: int) -> float:
+        """Roughly the bytes of planning, of the blocks at work and of the packed samples."""
+        planning = _PLANNING_BYTES * (self.settings["n"] + self.edges) * self.options.get("graphs", 1)
+        working = min(_WORKING_COPIES * self.sites * self.options.get("chains", 1024) / 8, _MOST_WORKING_BYTES)
+        return planning + working + self.sites * chains_held / 8
+
+
+class Builder:
+    """Makes the models of cells, and keeps recent graphs for the cells that share them."""
+
+    def __init__(self) -> None:
+        self._graphs: dict[tuple[Any, ...], Graph] = {}
+        self._vertices = 0
+
+    def model(self, cell: Cell, member: int = 0) -> Model:
+        """The cell's model, or for a cell with `graphs`, one of them."""
+        graph = self._graph(cell.settings, member) if cell.file_graph is None else cell.file_graph
+        return MODELS[cell.settings.get("model", "hardcore")](graph, **cell.parameters)
+
+    def _graph(self, settings: Mapping[str, Any], member: int) -> Graph:
+        family, n, d, *_ = key = (*map(settings.get, _GRAPH_KEYS), member)
+        if key not in self._graphs:
+            if self._vertices > _KEPT_VERTICES:
+                self._graphs, self._vertices = {}, 0
+            self._graphs[key] = _generate(family, n, d, int(fingerprint(key), 16))
+            self._vertices += self._graphs[key].n + self._graphs[key].m
+        return self._graphs[key]
+
+
+def _generate(family: Any, n: Any, d: Any, seed: int) -> Graph:
+    if family in ("grid", "torus"):
+        return (grid if family == "grid" else torus)(math.isqrt(n))
+    return (gnp if family == "gnp" else random_regular)(n, d, seed)

@@ -1,0 +1,206 @@
+"""From the settings of a grid to its cells, with every combination checked."""
+
+import glob
+import itertools
+import math
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from jaxsample.errors import BadInput, JaxSampleError
+from jaxsample.experiments import keys
+from jaxsample.experiments.cells import Cell, fingerprint
+from jaxsample.experiments.measures import MEASURES
+from jaxsample.experiments.sections import Section, suggestion
+from jaxsample.files import as_path
+from jaxsample.graphs import Graph, read_graphs
+from jaxsample.graphs.graph import MAX_EDGES
+from jaxsample.kernels import time_unit
+from jaxsample.models import MODELS
+from jaxsample.sampling.checkpoint import digest
+from jaxsample.theory import critical_fugacity
+
+_STRENGTHS = ("share", "fugacity", "edge_weight", "coupling")
+_RIVALS = (_STRENGTHS, ("graph", "file"))  # a grid that gives one of these inherits none of the others
+_READING = ("format", "header", "strict")
+
+
+class Shape(NamedTuple):
+    """A graph of the grid, which is not made yet unless it comes from a file."""
+
+    settings: dict[str, Any]
+    edges: float
+    growth: float | None  # the d of the uniqueness threshold
+    graph: Graph | None = None
+    content: str = ""
+
+
+class Grid:
+    """Layers of settings, of which the last to give a key decides it: defaults, a grid, one of its cases."""
+
+    def __init__(self, layers: Sequence[Section], folder: Path, seed: int) -> None:
+        self._folder, self._seed, self._last = folder, seed, layers[-1]
+        self.values: dict[str, Any] = {}
+        self.homes: dict[str, Section] = {}
+        self.used = {"measure", "repeats"}
+        for layer in layers:
+            given = {key: value for key, value in layer.checked(keys.GRID).items() if key in keys.SETTINGS}
+            for rivals in _RIVALS:
+                if len(present := [key for key in given if key in rivals]) > 1:
+                    raise layer.error(present[1], f"{' and '.join(present)} say the same thing: give one of them.")
+                if present:
+                    self.values = {key: value for key, value in self.values.items() if key not in rivals}
+            self.values |= given
+            self.homes |= dict.fromkeys(given, layer)
+
+    def cells(self) -> Iterator[Cell]:
+        shapes = self._file_shapes() if "file" in self.values else list(self._generated_shapes())
+        for name in dict.fromkeys(self._needed("measure", f"choose from {', '.join(MEASURES)}")):
+            if name not in MEASURES:
+                raise self._error("measure", f"there is no measure {name!r}: {suggestion(name, MEASURES)}")
+            for options in self._options(name):
+                for model in self._models() if MEASURES[name].needs_model else [{}]:
+                    for shape in shapes:
+                        yield from self._repeats(name, shape, model, options)
+
+    def _repeats(self, measure: str, shape: Shape, model: dict[str, Any], options: dict[str, Any]) -> Iterator[Cell]:
+        parameters, shown = self._parameters(model, shape) if model else {}, dict(shape.settings)
+        if "share" not in model and shown["graph"] not in ("gnp", "regular"):
+            shown.pop("d", None)
+        settings = {"measure": measure, **shown, **model, **options, "seed": self._seed}
+        # A file counts by what it holds, so it may be moved, and an edit makes its cells new.
+        identity = settings | ({"graph": shape.content, "graph_index": 0} if shape.content else {})
+        strength = next(iter(parameters.values()), None)
+        settings |= {"parameter": strength} if isinstance(strength, int | float) else {}
+        for repeat in range(self.values.get("repeats", 1)):
+            name = "c" + fingerprint([identity, repeat])
+            yield Cell(name, settings | {"repeat": repeat}, options, parameters, shape.edges, shape.graph)
+
+    def _error(self, key: str, message: str) -> BadInput:
+        return self.homes.get(key, self._last).error(key, message)
+
+    def _needed(self, key: str, remedy: str) -> list[Any]:
+        if key not in self.values:
+            raise self._last.error(None, f"{key} is missing: {remedy}.")
+        self.used.add(key)
+        return self.values[key]
+
+    def _product(self, names: Sequence[str]) -> Iterator[dict[str, Any]]:
+        present = [name for name in names if name in self.values]
+        self.used.update(present)
+        axes = [[sorted(set(self.values[name]))] if name == "times" else self.values[name] for name in present]
+        return (dict(zip(present, values, strict=True)) for values in itertools.product(*axes))
+
+    def _generated_shapes(self) -> Iterator[Shape]:
+        self._needed("n", "give the number of vertices, or a file")
+        for given in self._product(("graph", "n", "d")):
+            settings = {"graph": "gnp"} | given
+            family, n, d = settings["graph"], given["n"], given.get("d")
+            if family in ("grid", "torus"):
+                if math.isqrt(n) ** 2 != n:
+                    raise self._error("n", f"n = {n} is no {family}'s size: give a square, like {math.isqrt(n) ** 2}.")
+                yield Shape(settings, 2 * n, 3 if d is None and family == "torus" and n >= 9 else d)
+                continue
+            if d is None:
+                raise self._error("d", f"d is missing: give the degree of the {family} graph.")
+            if family == "regular" and (d >= n or d % 1 or n * d % 2):
+                raise self._error("d", f"no {d}-regular graph has {n} vertices: give a whole d below n, with n·d even.")
+            if d > n > 1 or n * d / 2 > MAX_EDGES:
+                raise self._error("d", f"d = {d} is too large for n = {n}: give at most {min(n, 2 * MAX_EDGES // n)}.")
+            yield Shape(settings, n * d / 2, d if family == "gnp" else max(d - 1, 0))
+
+    def _file_shapes(self) -> list[Shape]:
+        self.used.update(("file", *_READING))
+        shapes = []
+        for pattern in self.values["file"]:
+            try:
+                path = str(as_path(pattern))
+                exact = [path] if (self._folder / path).exists() else []
+                names = exact or sorted(glob.glob(path, root_dir=self._folder))  # noqa: PTH207 (it may be absolute)
+                if not names:
+                    raise BadInput(
+                        f"no file matches {pattern!r}: give a path that is absolute, or from {self._folder}."
+                    )
+                reading = {key: self.values[key] for key in _READING if key in self.values}
+                files = {name: read_graphs(self._folder / name, **reading) for name in names}
+            except (JaxSampleError, OSError) as error:
+                raise self._error("file", str(error)) from None
+            for name, graphs in files.items():
+                for (index, graph), given in itertools.product(enumerate(graphs), list(self._product(("d",)))):
+                    regular = graph.m > 0 and 2 * graph.m == graph.n * graph.max_degree
+                    growth = given.get("d", graph.max_degree - 1 if regular else None)
+                    settings = {"graph": name, "graph_index": index, "n": graph.n, **given}
+                    shapes.append(Shape(settings, graph.m, growth, graph, _content(graph)))
+        return shapes
+
+    def _models(self) -> Iterator[dict[str, Any]]:
+        self.used.add("model")
+        implied = "ising" if self.values.keys() & MODELS["ising"].parameter_rules else "hardcore"
+        for name in self.values.get("model", [implied]):
+            known = [*MODELS[name].parameter_rules, *(["share"] if name != "matchings" else [])]
+            if wrong := [key for key in _STRENGTHS if key in self.values and key not in known]:
+                raise self._error(wrong[0], f"{name} takes no {wrong[0]}: give it {' or '.join(known)}, in `cases`.")
+            if name == "ising" and not self.values.keys() & _STRENGTHS:
+                raise self._error("model", "ising has no strength: give share, edge_weight or coupling.")
+            known += ["ferromagnetic"] if name == "ising" and "share" in self.values else []
+            for given in self._product(known):
+                yield {"model": name, **({} if self.values.keys() & _STRENGTHS else {"fugacity": 1}), **given}
+
+    def _parameters(self, model: dict[str, Any], shape: Shape) -> dict[str, Any]:
+        kind = MODELS[model["model"]]
+        parameters = {key: model[key] for key in kind.parameter_rules if key in model}
+        if "share" in model:
+            share, d = model["share"], shape.growth
+            if d is None:
+                raise self._error("share", f"{shape.settings['graph']} is not regular: give the d of its threshold.")
+            if d <= (1 if kind.name == "hardcore" else share):
+                raise self._error("share", f"no {kind.name} model is at {share} of a threshold at d = {d}: raise d.")
+            if kind.name == "hardcore":
+                parameters = {"fugacity": share * critical_fugacity(d)}
+            else:  # d tanh |J| = share, where the edge weight is exp(2J)
+                signed = share if model.get("ferromagnetic") else -share
+                parameters = {"edge_weight": (d + signed) / (d - signed), **parameters}
+        for key in (key for key, value in parameters.items() if isinstance(value, str)):
+            if shape.graph is None:
+                raise self._error(key, f"{key} = {parameters[key]!r} names no attribute: give a number, unquoted.")
+            try:
+                kind(shape.graph, **parameters)
+            except BadInput as error:
+                raise self._error(key, f"{shape.settings['graph']}: {error}") from None
+        return parameters
+
+    def _options(self, name: str) -> Iterator[dict[str, Any]]:
+        measure = MEASURES[name]
+        for key in measure.required:
+            self._needed(key, f"{name} needs {keys.OPTIONS[key].wanted}")
+        defaults = {key: value for key, value in measure.options.items() if value is not None}
+        for given in self._product([key for key in keys.OPTIONS if key in measure.options]):
+            options = defaults | given
+            dynamics, threshold = options.get("dynamics"), options.get("degree_threshold")
+            if threshold == "auto" and not measure.takes_auto:
+                raise self._error("degree_threshold", f"{name} has no 'auto' threshold: give a number or 'none'.")
+            if dynamics:
+                self._check_dynamics(name, options)
+                options |= {"degree_threshold": "none"} if threshold == "auto" and dynamics != "sweep" else {}
+                options.pop("steps" if time_unit(dynamics) == "sweeps" else "sweeps", None)
+            yield options
+
+    def _check_dynamics(self, name: str, options: dict[str, Any]) -> None:
+        measure, dynamics = MEASURES[name], options["dynamics"]
+        unit, lengths = time_unit(dynamics), [key for key in ("sweeps", "steps") if key in options]
+        if dynamics not in measure.dynamics:
+            raise self._error("dynamics", f"{name} has no {dynamics} dynamics: give {' or '.join(measure.dynamics)}.")
+        if lengths and unit not in lengths:
+            raise self._error(lengths[0], f"the {dynamics} dynamics counts time in {unit}: give {unit}.")
+        if lengths and "epsilon" in options:
+            raise self._error("epsilon", f"for {name}, epsilon demands a proof and {unit} claims nothing: give one.")
+        if dynamics not in ("sweep", "random"):
+            if isinstance(options["degree_threshold"], int):
+                raise self._error("degree_threshold", f"{dynamics} sums nothing out: give it 'none', in `cases`.")
+            if "epsilon" in options and "sweeps" in measure.options:
+                raise self._error("epsilon", f"nothing can be proved of {dynamics}: leave epsilon out.")
+
+
+def _content(graph: Graph) -> str:
+    attributes = [*sorted(graph.vertex_attributes.items()), *sorted(graph.edge_attributes.items())]
+    return digest([str(graph.n), graph.edges.astype("<i8"), *(part for pair in attributes for part in pair)])

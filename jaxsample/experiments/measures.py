@@ -1,0 +1,219 @@
+"""What a cell can measure: a public call, its options with their defaults, and the quantities that it gives."""
+
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+import jaxsample as js
+from jaxsample.errors import NotMixed, TooLarge
+from jaxsample.experiments.cells import Cell
+from jaxsample.experiments.observe import means
+from jaxsample.experiments.records import Reading, number
+from jaxsample.experiments.timing import timed
+from jaxsample.kernels import DYNAMICS, time_unit
+from jaxsample.models import Model
+from jaxsample.results import Estimate
+
+_CHEAP_ENTRIES = 1 << 26
+
+Readings = list[Reading]
+
+
+@dataclass(frozen=True)
+class Measure:
+    """`take(model, seed, **options)` gives a cell's readings. If `batched`, models, seeds and results are lists."""
+
+    take: Callable[..., Any]
+    quantities: tuple[str, ...]
+    options: Mapping[str, Any]  # with their defaults, which are part of a cell's name; None leaves it to the call
+    required: tuple[str, ...] = ()
+    batched: bool = False
+    needs_model: bool = True
+    takes_auto: bool = True
+    holds_samples: bool = False
+    dynamics: tuple[str, ...] = DYNAMICS
+
+
+def memory_of(cell: Cell) -> float:
+    """A rough figure for the bytes that a cell needs, beside Python and JAX."""
+    return cell.memory(cell.options["chains"] if MEASURES[cell.settings["measure"]].holds_samples else 0)
+
+
+def _reading(quantity: str, found: Estimate) -> Reading:
+    return Reading(
+        quantity,
+        number(found.value),
+        number(found.low),
+        number(found.high),
+        unit=found.unit or "",
+        guarantee=found.guarantee.kind if found.guarantee else "",
+        threshold_used=found.degree_threshold,
+        note=found.method,
+    )
+
+
+def _sample(models: list[Model], seeds: list[int], **options: Any) -> list[Readings | NotMixed]:
+    fixed = "sweeps" in options or "steps" in options
+    return [
+        means(each) if fixed or each.guarantee.kind != "none" else NotMixed(f"No guarantee: {each.guarantee.method}.")
+        for each in js.sample(models, seed=seeds, on_failure="keep", **options)
+    ]
+
+
+def _time(models: list[Model], seed: int, **options: Any) -> Readings:
+    kinds: set[str] = set()
+    thresholds: set[int | None] = set()
+
+    def call() -> None:
+        for each in js.sample(models, seed=seed, **options):
+            kinds.add(each.guarantee.kind)
+            thresholds.add(each.degree_threshold)
+
+    warm, first = timed(call)
+    values = [("seconds", *warm, "seconds"), ("first_seconds", *first, "seconds")]
+    values.append(("samples_per_second", len(models) * options["chains"] / warm.seconds, warm.note, "per second"))
+    if "sweeps" in options or "steps" in options:
+        updates = options.get("sweeps", 0) * sum(each.n_sites for each in models)
+        updates += options.get("steps", 0) * len(models)
+        values.append(("updates_per_second", updates * options["chains"] / warm.seconds, warm.note, "per second"))
+    guarantee, threshold = " and ".join(sorted(kinds)), thresholds.pop() if len(thresholds) == 1 else None
+    return [
+        Reading(name, value, unit=unit, guarantee=guarantee, threshold_used=threshold, note=note)
+        for name, value, note, unit in values
+    ]
+
+
+def _coupling_time(models: list[Model], seeds: list[int], epsilon: float, **options: Any) -> list[Readings]:
+    found = js.diagnostics.coupling_times(models, seed=seeds, **options)
+    return [[_reading("coupling_time", each.quantile(1 - epsilon))] for each in found]
+
+
+def _estimates(name: str, call: str) -> Callable[..., list[Readings]]:
+    def take(models: list[Model], seeds: list[int], **options: Any) -> list[Readings]:
+        return [[_reading(name, each)] for each in getattr(js.diagnostics, call)(models, seed=seeds, **options)]
+
+    return take
+
+
+def _worst_case(model: Model, seed: int, **options: Any) -> Readings:
+    return [_reading("worst_case_independence", js.diagnostics.worst_case_independence(model, seed=seed, **options))]
+
+
+def _marginal_bound(model: Model, _: int, **options: Any) -> Readings:
+    return [_reading("marginal_bound", js.diagnostics.marginal_bound(model, **options))]
+
+
+def _mixing_time(model: Model, _: int, epsilon: float, **options: Any) -> Readings:
+    time = js.diagnostics.transition_operator(model, **options).mixing_time(epsilon)
+    return [Reading("mixing_time", number(time), unit=time_unit(options["dynamics"]), note="exact, worst start")]
+
+
+def _autocorrelation(model: Model, seed: int, **options: Any) -> Readings:
+    samples = js.sample(model, seed=seed, record=["size"], **options)
+    summary = js.diagnostics.chain_summary(samples, "size")
+    units = {"autocorrelation_time": time_unit(options["dynamics"]), "rhat": "", "ess": "draws"}
+    context: dict[str, Any] = {"guarantee": samples.guarantee.kind, "threshold_used": samples.degree_threshold}
+    return [Reading(name, number(getattr(summary, name)), unit=unit, **context) for name, unit in units.items()]
+
+
+def _tv_distance(model: Model, seed: int, **options: Any) -> Readings:
+    found = js.tv_distance(js.sample(model, seed=seed, **options), seed=seed)
+    reading = _reading("tv_distance", found)
+    reading.unit = ""
+    return [reading, *(Reading(name, number(getattr(found, name))) for name in ("plug_in", "noise_floor"))]
+
+
+def _tv_curve(model: Model, seed: int, **options: Any) -> Readings:
+    curve = js.tv_curve(model, seed=seed, **options)
+    threshold = curve.attrs["degree_threshold"]
+    used = None if isinstance(threshold, str) else int(threshold)
+    columns = (curve[name].values.tolist() for name in ("value", "low", "high", "time", "method"))
+    return [
+        Reading("tv_distance", number(value), number(low), number(high), time, threshold_used=used, note=method)
+        for value, low, high, time, method in zip(*columns, strict=True)
+    ]
+
+
+def _exact_tv_curve(model: Model, _: int, times: list[int], **options: Any) -> Readings:
+    values = js.diagnostics.transition_operator(model, **options).tv_curve(times)
+    return [Reading("exact_tv_distance", number(value), time=time) for time, value in zip(times, values, strict=True)]
+
+
+_SPLIT = ("high_vertices", "summed_out", "components", "largest_component", "largest_excess", "added_cost")
+
+
+def _components(model: Model, _: int, degree_threshold: int | str | None) -> Readings:
+    from jaxsample.diagnostics.inspection import _split_row
+    from jaxsample.plan.threshold import auto_thresholds
+    from jaxsample.plan.union import Union
+
+    union = Union([model])
+    threshold = auto_thresholds(union)[0] if degree_threshold == "auto" else degree_threshold
+    row = _split_row(union, model.graph.max_degree if threshold is None else int(threshold))
+    return [Reading(name, number(getattr(row, name)), threshold_used=row.degree_threshold) for name in _SPLIT]
+
+
+def _branching_value(model: Model, _: int, branching_d: float) -> Readings:
+    return [_reading("branching_value", js.theory.branching_value(model.graph, branching_d))]
+
+
+def _growth_rate(model: Model, _: int) -> Readings:
+    return [Reading("growth_rate", number(js.theory.growth_rate(model.graph)))]
+
+
+def _log_z(model: Model, seed: int, **options: Any) -> Readings:
+    found = js.log_z(model, seed=seed, **options)
+    values = {"updates": found.updates, "half_width": found.error}
+    if found.method != "exact":
+        with suppress(TooLarge):
+            values["true_error"] = abs(found.value - js.exact.log_z(model, max_entries=_CHEAP_ENTRIES))
+    return [_reading("log_z", found), *(Reading(name, number(value)) for name, value in values.items())]
+
+
+_PLAIN = {"degree_threshold": "none"}
+_CHAIN = {"dynamics": "sweep", "degree_threshold": "auto"}
+_SPECTRAL = {"dynamics": "random", **_PLAIN}
+_RUN = {**_CHAIN, "chains": 1024, **dict.fromkeys(("epsilon", "sweeps", "steps", "max_sweeps"))}
+_SAMPLER: dict[str, Any] = {"holds_samples": True, "dynamics": (*DYNAMICS, "tempering")}
+_TIMINGS = ("seconds", "first_seconds", "samples_per_second", "updates_per_second")
+
+MEASURES = {
+    "sample": Measure(_sample, ("size", "energy"), _RUN, batched=True, **_SAMPLER),
+    "time": Measure(_time, _TIMINGS, {**_RUN, "graphs": 1}, **_SAMPLER),
+    "tv_distance": Measure(_tv_distance, ("tv_distance", "plug_in", "noise_floor"), _RUN, **_SAMPLER),
+    "tv_curve": Measure(_tv_curve, ("tv_distance",), {**_CHAIN, "times": None, "chains": None}, ("times",)),
+    "exact_tv_curve": Measure(_exact_tv_curve, ("exact_tv_distance",), {**_CHAIN, "times": None}, ("times",)),
+    "coupling_time": Measure(
+        _coupling_time,
+        ("coupling_time",),
+        {**_CHAIN, "chains": 256, "epsilon": 0.25, "max_sweeps": None},
+        batched=True,
+        dynamics=("sweep", "random"),
+    ),
+    "mixing_time": Measure(_mixing_time, ("mixing_time",), {**_SPECTRAL, "epsilon": 0.25}),
+    "relaxation_time": Measure(
+        _estimates("relaxation_time", "relaxation_time"), ("relaxation_time",), _SPECTRAL, batched=True
+    ),
+    "spectral_gap": Measure(_estimates("spectral_gap", "spectral_gap"), ("spectral_gap",), _SPECTRAL, batched=True),
+    "autocorrelation": Measure(
+        _autocorrelation, ("autocorrelation_time", "rhat", "ess"), {**_RUN, "draws": 256, "thin": 1}, holds_samples=True
+    ),
+    "spectral_independence": Measure(
+        _estimates("spectral_independence", "spectral_independence"),
+        ("spectral_independence",),
+        {**_PLAIN, "samples": None},
+        batched=True,
+        takes_auto=False,
+    ),
+    "worst_case_independence": Measure(_worst_case, ("worst_case_independence",), _PLAIN, takes_auto=False),
+    "marginal_bound": Measure(_marginal_bound, ("marginal_bound",), _PLAIN, takes_auto=False),
+    "components": Measure(_components, _SPLIT, {"degree_threshold": "auto"}),
+    "branching_value": Measure(
+        _branching_value, ("branching_value",), {"branching_d": None}, ("branching_d",), needs_model=False
+    ),
+    "growth_rate": Measure(_growth_rate, ("growth_rate",), {}, needs_model=False),
+    "log_z": Measure(
+        _log_z, ("log_z", "updates", "half_width", "true_error"), {"method": "auto", "error": 0.05, "max_sweeps": None}
+    ),
+}
