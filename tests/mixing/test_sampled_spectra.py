@@ -83,9 +83,9 @@ def exact_gap(model, dynamics, threshold):
 @pytest.mark.parametrize(("dynamics", "threshold"), [("random", 3), ("metropolis", None)])
 def test_gap_is_bounded_from_both_sides(dynamics, threshold):
     model = js.HardCore(knotted(), 0.7)
-    truth, found = exact_gap(model, dynamics, threshold), gap_estimate([model] * 4, dynamics, threshold, 0, 1 - RARELY)
+    truth, found = exact_gap(model, dynamics, threshold), gap_estimate([model] * 8, dynamics, threshold, 0, 1 - RARELY)
     assert all(each.low <= truth <= each.high for each in found)
-    assert all(each.value < 1.3 * truth for each in found)
+    assert all(each.high < 1.3 * truth for each in found)
     assert all((each.low > truth / 5) == (dynamics == "random") for each in found)
     assert {(each.dynamics, each.unit) for each in found} == {(dynamics, "steps")}
 
