@@ -14,7 +14,7 @@ from jaxsample.results import Guarantee, Samples, observables
 from jaxsample.sampling import sample
 from jaxsample.seeds import seed_of
 
-_CHAINS, _SPACING, _PILOT_LOOKS = 1024, 8, 8
+_CHAINS, _SPACING, _PILOT_LOOKS = 512, 8, 8
 
 
 def by_tempering(job: Job) -> LogZ:

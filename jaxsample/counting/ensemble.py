@@ -11,7 +11,7 @@ from jaxsample.counting.job import Job
 from jaxsample.errors import whole_number
 from jaxsample.models import Model
 from jaxsample.results.packing import LANES
-from jaxsample.sampling.devices import Cancelled, compiled
+from jaxsample.sampling.devices import compiled
 from jaxsample.sampling.engine import Block, Engine, Group
 from jaxsample.sampling.ledger import columns
 from jaxsample.sampling.perfect import MAX_TIME
@@ -101,17 +101,10 @@ class Ensemble:
 
     def _tally(self, block: Block, sweeps: int, observing: bool) -> Any:
         kernel = compiled(self.observer.kernel, block.device.platform, donate=(2,))
-        work = (block.group.plan.work + 16) * LANES * block.shape.words
-        stride, end = max(int(self.job.workers.appetite.call_work / work), 1), block.time + sweeps
         nothing = np.zeros((len(block.group.plan.tables.sites), tallies.COLUMNS, block.shape.words), np.float32)
         totals, probes = jax.device_put((nothing, self.observer.probes(block.group)), block.device)
-        while block.time < end:
-            if self.job.workers.cancelled.is_set():
-                raise Cancelled
-            count = min(stride, end - block.time)
+        for _, count in block.strides(block.time + sweeps):
             schedule = np.array([block.time, *((count, 1) if observing else (1, count))], np.int32)
             carry = kernel(block.device, block.shape, block.problem, (block.chains, totals), probes, schedule)
             block.chains, totals = jax.block_until_ready(carry)
-            block.time += count
-            self.job.progress.add(count * work)
         return totals
