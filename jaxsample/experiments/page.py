@@ -105,12 +105,15 @@ def _key(experiment: Experiment, shown: Chart) -> str:
     notes = [note for note in notes if note != "Throughout: ."]
     if (repeats := max(point.repeats for point in points)) > 1:
         notes.append(f"A point is the {'geometric ' * (spec.yscale == 'log')}mean of up to {repeats} repeats.")
+        if spec.yscale == "log" and any(row["value"] <= 0 for row in rows):
+            notes.append("Where a repeat is 0 or less, the mean is arithmetic.")
     if spec.bars == "repeats":
         notes.append(
             "Bars are 95% intervals of that mean, or with under three repeats span the repeats' own intervals."
         )
     elif any(point.low < point.high for point in points):
-        spread = "span the 95% intervals and values of all repeats" if repeats > 1 else "are 95% intervals"
+        spread = "span the repeats" if repeats > 1 else "are 95% intervals"
+        spread += " and their 95% intervals" * (repeats > 1 and any("low" in row for row in rows))
         notes.append(f"{'Bands' if spec.x == 'time' else 'Bars'} {spread}.")
     if any(math.isinf(point.high) for point in points):
         notes.append("An open triangle is a lower bound with no upper one.")

@@ -16,7 +16,7 @@ from jaxsample.experiments.table import Experiment, Row
 _LEAST_REPEATS = 3
 _REPLICATES = ("repeat", "seed")
 _SHORT = {"degree_threshold": "D", "branching_d": "d′", "epsilon": "ε"}
-_BARE = ("model", "dynamics", "method", "graph", "grid", "quantity", "measure")
+_BARE = ("model", "method", "graph", "grid", "quantity", "measure")
 
 
 class Point(NamedTuple):
@@ -45,6 +45,8 @@ class Chart(NamedTuple):
 def label(row: Row, names: Iterable[str]) -> str:
     def part(name: str) -> str:
         text = f"{row[name]:g}" if isinstance(row[name], float) else str(row[name])
+        if name == "dynamics":
+            return f"{text} dynamics"
         return words(text) if name == "quantity" else text if name in _BARE else f"{words(name)} = {text}"
 
     return ", ".join(part(name) for name in names if name in row)
