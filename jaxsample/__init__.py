@@ -22,7 +22,7 @@ _NAMES = {
     "fitting": ("Fit", "fit"),
 }
 _HOMES = {name: module for module, names in _NAMES.items() for name in names}
-_SUBPACKAGES = ("diagnostics", "exact", "theory")
+_SUBPACKAGES = ("diagnostics", "exact", "experiments", "theory")
 
 __all__ = [*_HOMES, *_SUBPACKAGES]
 

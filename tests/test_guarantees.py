@@ -206,3 +206,31 @@ def test_the_mixing_checks_pass_perfect_samples_and_see_each_fault():
     assert "remembers" in first_failure(model, starts, earlier, with_row(later, earlier[isolated] & pool[2][isolated]))
     assert "disagree" in first_failure(model, starts, earlier, with_row(later, later[isolated] * (np.arange(32) >= 4)))
     assert "drifts" in first_failure(model, starts, earlier, with_row(later, later[isolated] & pool[2][isolated]))
+
+
+@pytest.mark.parametrize("kind", [js.HardCore, js.Matchings])
+def test_starts_settle_a_tie_between_heavy_sites_both_ways(kind):
+    graph = js.Graph.from_edges([*js.gnp(30, 4).edges.tolist(), (30, 31), (31, 32), (33, 34)])
+    tied = [-2, -1] if kind is js.HardCore else [-3, -2]
+    fugacity = np.ones(kind(graph).n_sites)
+    fugacity[tied] = 1e6
+    for seed in range(100):
+        assert opposed_words(kind(graph, fugacity), (0, seed))[0][:, tied].any(axis=0).all()
+
+
+def test_a_chain_of_period_two_is_not_mixed(no_elimination):
+    with pytest.raises(js.NotMixed, match="parity"):
+        js.sample(js.Ising(js.grid(4), coupling=0), dynamics="metropolis", max_sweeps=64)
+
+
+def test_large_terms_that_cancel_are_right_or_refused():
+    """A penalty form of the hard-core model at fugacity 1/2."""
+    graph = js.grid(3)
+
+    def penalised(penalty):
+        return js.Ising(graph, coupling=-penalty, field=np.log(0.5) / 2 - penalty * graph.degrees)
+
+    assert worst_marginal(js.sample(penalised(100), CHAINS), js.exact.marginals(js.HardCore(graph, 0.5))) < LIMIT
+    with pytest.raises(js.TooLarge, match="can cancel"):
+        js.sample(penalised(1e6))
+    assert js.sample(js.Ising(graph, coupling=0.1, field=1e9), CHAINS).states.all()

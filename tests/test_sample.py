@@ -114,6 +114,12 @@ def test_a_models_samples_do_not_depend_on_its_batch(options):
     assert table.marginals.count("site").values.tolist() == [model.n_sites for model in models]
 
 
+def test_states_fed_back_as_a_start_move_on():
+    first = js.sample(ZOO["hardcore"], CHAINS, sweeps=40)
+    second = js.sample(ZOO["hardcore"], sweeps=40, init=first.states)
+    assert worst_correlation(np.stack([first.sizes, second.sizes], axis=1)) < LIMIT
+
+
 def test_seeds():
     def draw(seed):
         return js.sample(ZOO["hardcore"], CHAINS, sweeps=2, seed=seed).words.tobytes()

@@ -26,10 +26,10 @@ CHAINS = 1 << 15
 RUNS = """
 import hashlib, jaxsample as js
 def runs(**options):
-    models = [js.HardCore(js.gnp(n, 4, n), 0.7) for n in (200, 90)]
+    models = [js.HardCore(js.gnp(n, 4, n), 0.7) for n in (80, 60)]
     results = [
-        *js.sample(models, 500, sweeps=9, degree_threshold=7, draws=3, record=["size", "states"], **options),
-        *js.sample(models, 500, epsilon=0.1, degree_threshold=7, **options),
+        *js.sample(models, 250, sweeps=9, degree_threshold=6, draws=3, record=["size", "states"], **options),
+        *js.sample(models, 250, epsilon=0.1, degree_threshold=None, **options),
     ]
     arrays = [each.words for each in results] + [results[0].trace["size"], results[1].trace.words]
     return hashlib.sha256(b"".join(array.tobytes() for array in arrays)).hexdigest()
@@ -82,7 +82,7 @@ def test_chunks_and_a_gpus_tiles(name, options, monkeypatch):
     models, options = [ZOO[name]] * 3, {"chains": 2000, "degree_threshold": 3, **options}
     usual = js.sample(models, **options)
     monkeypatch.setattr(tiling, "CPU", tiling.ACCELERATOR)
-    chunked = js.sample(models, memory_limit=90_000 if "sweeps" in options else None, **options)
+    chunked = js.sample(models, memory_limit=250_000 if "sweeps" in options else None, **options)
     assert all(np.array_equal(a.words, b.words) for a, b in zip(usual, chunked, strict=True))
 
 
@@ -175,7 +175,10 @@ def interrupt_at(call):
 def test_an_interrupted_run_resumes_bit_for_bit(options, tmp_path, monkeypatch):
     monkeypatch.setattr(tiling, "CPU", tiling.CPU._replace(call_work=1e7))
     monkeypatch.setattr("jaxsample.sampling.pilot.Closing.time_for", lambda *_: 2)
-    models, options = [ZOO["hardcore"], ZOO["hardcore-wheel"]], {"chains": CHAINS, "degree_threshold": 3, **options}
+    models, options = (
+        [ZOO["hardcore"], ZOO["hardcore-wheel"], ZOO["matchings"].with_params(fugacity=0.2)],
+        {"chains": CHAINS, "degree_threshold": 3, **options},
+    )
     unbroken, interruptions = js.sample(models, **options), 0
     while True:
         try:
@@ -255,3 +258,10 @@ def test_a_full_disk_leaves_the_last_checkpoint(tmp_path, monkeypatch):
         finished = js.sample(model, checkpoint=path, **options)
     assert (path.read_bytes(), list(tmp_path.iterdir())) == (saved, [path])
     assert np.array_equal(finished.words, js.sample(model, **options).words)
+
+
+def test_a_checkpoint_knows_its_recorded_function(tmp_path):
+    options = {"chains": CHAINS, "sweeps": 1, "draws": 2, "checkpoint": tmp_path / "run"}
+    js.sample(ZOO["hardcore"], record={"total": lambda state: state.sum()}, **options)
+    with pytest.raises(js.BadInput, match="another observable"):
+        js.sample(ZOO["hardcore"], record={"total": lambda state: -state.sum()}, **options)

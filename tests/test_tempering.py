@@ -67,3 +67,10 @@ def test_a_ladder_that_does_not_carry_is_not_mixed():
 def test_bad_ladders(ladder):
     with pytest.raises(js.BadInput, match="ladder"):
         js.sample(js.HardCore(nx.path_graph(3)), dynamics="tempering", ladder=ladder)
+
+
+def test_a_huge_coupling_does_not_hide_the_others_from_swaps():
+    graph = js.Graph.from_edges([(0, 1), (2, 3), (3, 4), (4, 5), (5, 6)])
+    model = js.Ising(graph, coupling=[1e8, 1, 1, 1, 1], field=[30, 30, 0, 0, 0, 0, 0])
+    samples = js.sample(model, 1 << 16, dynamics="tempering", sweeps=40, ladder=[0, 0.5, 1], init=np.ones(7))
+    assert stationary_misfit(samples) < LIMIT

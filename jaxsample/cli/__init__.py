@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from jaxsample.cli import count, diagnose, exact, fit, inspect, sample, tv
+from jaxsample.cli import count, diagnose, exact, fit, inspect, report, run, sample, tv
 from jaxsample.errors import JaxSampleError, NotMixed, TooLarge
 
 BAD_INPUT, OUT_OF_REACH = 2, 3
@@ -17,7 +17,17 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for command in (sample.sample, exact.exact, tv.tv, diagnose.diagnose, count.count, fit.fit, inspect.inspect):
+for command in (
+    sample.sample,
+    exact.exact,
+    tv.tv,
+    diagnose.diagnose,
+    count.count,
+    fit.fit,
+    inspect.inspect,
+    run.run,
+    report.report,
+):
     app.command(no_args_is_help=True)(command)
 
 

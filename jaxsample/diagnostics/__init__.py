@@ -5,7 +5,7 @@ from typing import Any
 
 # A name loads on first use, so that one diagnostic does not wait for the imports of all.
 _NAMES = {
-    "tv": ("mixing_time", "tv_curve", "tv_distance"),
+    "tv": ("mixing_time", "plot_tv_curve", "tv_curve", "tv_distance"),
     "brackets": ("marginal_brackets",),
     "operators": ("spectral_gap", "transition_operator"),
     "inspection": ("inspect_graph",),

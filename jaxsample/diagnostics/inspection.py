@@ -106,7 +106,7 @@ def _inspect(given: Any, chains: int, thresholds: list[int] | None) -> Inspectio
         mean_degree=2 * graph.m / max(graph.n, 1),
         growth_rate=growth,
         auto_threshold=auto,
-        splits=[_split_row(union, threshold) for threshold in rows],
+        splits=[split_row(union, threshold) for threshold in rows],
         uniqueness=_uniqueness(model, growth),
         memory=_memory(model, auto, chains),
     )
@@ -122,7 +122,7 @@ def _telling_thresholds(degree_counts: np.ndarray, auto: int) -> list[int]:
     return degrees[np.clip(places, 0, len(degrees) - 1)].tolist()
 
 
-def _split_row(union: Union, threshold: int) -> SplitRow:
+def split_row(union: Union, threshold: int) -> SplitRow:
     split = split_at(union, np.array([threshold]))
     roots, limit = (split.boundary + split.sites).astype(float), entry_limits(union)[0]
     # The planner's own lower bound, and an upper one: each cycle at most doubles the paths between two vertices.

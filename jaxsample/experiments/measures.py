@@ -144,13 +144,13 @@ _SPLIT = ("high_vertices", "summed_out", "components", "largest_component", "lar
 
 
 def _components(model: Model, _: int, degree_threshold: int | str | None) -> Readings:
-    from jaxsample.diagnostics.inspection import _split_row
+    from jaxsample.diagnostics.inspection import split_row
     from jaxsample.plan.threshold import auto_thresholds
     from jaxsample.plan.union import Union
 
     union = Union([model])
     threshold = auto_thresholds(union)[0] if degree_threshold == "auto" else degree_threshold
-    row = _split_row(union, model.graph.max_degree if threshold is None else int(threshold))
+    row = split_row(union, model.graph.max_degree if threshold is None else int(threshold))
     return [Reading(name, number(getattr(row, name)), threshold_used=row.degree_threshold) for name in _SPLIT]
 
 

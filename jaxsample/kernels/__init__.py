@@ -23,10 +23,26 @@ def finished(shape: Shape, problem: Problem, chains: Chains, time: Array) -> Arr
     return by_site(problem.tables, finalise(shape, problem, lower_bound(chains), time))[:, 0]
 
 
+def spins(shape: Shape, problem: Problem, chains: Chains) -> Array:
+    """The spins, not finalised: site × bound × word, padded like the rows."""
+    return by_site(problem.tables, chains)
+
+
 def unsettled(shape: Shape, problem: Problem, intervals: Chains) -> Array:
     """Where the bounds differ: site × word, padded like the rows."""
-    bounds = by_site(problem.tables, intervals)
+    bounds = spins(shape, problem, intervals)
     return bounds[:, 0] ^ bounds[:, 1]
 
 
-__all__ = ["DYNAMICS", "Chains", "Problem", "advance", "finished", "start", "start_intervals", "time_unit", "unsettled"]
+__all__ = [
+    "DYNAMICS",
+    "Chains",
+    "Problem",
+    "advance",
+    "finished",
+    "spins",
+    "start",
+    "start_intervals",
+    "time_unit",
+    "unsettled",
+]

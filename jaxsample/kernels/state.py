@@ -12,7 +12,7 @@ from jaxsample.kernels.bits import add_bit, any_of
 from jaxsample.models.recursion import swap
 from jaxsample.plan.tables import FIRST_ROW, ONE_ROW, Site, Tables, Weights
 from jaxsample.plan.tiling import Shape
-from jaxsample.results.packing import ALL
+from jaxsample.results.packing import ALL, LANES
 
 # Word 2 of the generator's key, so that no two purposes share bits.
 SWEEP, FINALISATION, SINGLE_SITE, CLASS_ORDER, SWAP = map(np.uint32, range(5))
@@ -79,15 +79,25 @@ def start(shape: Shape, tables: Tables, words: Array | None = None) -> Chains:
     return Chains(spins.at[ONE_ROW].set(ALL), covers)
 
 
-def start_intervals(shape: Shape, tables: Tables) -> Chains:
-    """Intervals that hold every state."""
+def start_intervals(shape: Shape, tables: Tables, bounds: Array | None = None) -> Chains:
+    """Intervals that hold every state, or with these bounds (site × bound × word, padded like the rows)."""
     in_chain = _chain_rows(tables).astype(np.uint32)
     upper_only = np.array([[0], [ALL]], np.uint32).repeat(shape.words, axis=1)
-    spins = (in_chain[:, None, None] * upper_only).at[ONE_ROW].set(ALL)
-    if not shape.recursion.edge_sites:
-        return Chains(spins, [])
-    counts = _vertex_totals(shape, tables, in_chain)[:, None, None]
-    return Chains(spins, [(counts >> place & 1) * upper_only for place in range(shape.cover_planes)])
+    spins = upper_only if bounds is None else put(jnp.zeros_like(bounds), tables.site_rows, bounds)
+    spins = in_chain[:, None, None] * spins
+
+    def add_lane(lane: Array, covers: list[Array]) -> list[Array]:
+        counts = _vertex_totals(shape, tables, spins >> lane & 1)
+        return [plane | (counts >> place & 1) << lane for place, plane in enumerate(covers)]
+
+    covers: list[Array] = []
+    if shape.recursion.edge_sites and bounds is None:
+        counts = _vertex_totals(shape, tables, in_chain)[:, None, None]
+        covers = [(counts >> place & 1) * upper_only for place in range(shape.cover_planes)]
+    elif shape.recursion.edge_sites:
+        covers = [jnp.zeros((shape.cover_rows, 2, shape.words), np.uint32)] * shape.cover_planes
+        covers = lax.fori_loop(np.uint32(0), np.uint32(LANES), add_lane, covers)
+    return Chains(spins.at[ONE_ROW].set(ALL), covers)
 
 
 def lower_bound(chains: Chains) -> Chains:

@@ -49,7 +49,7 @@ def sweeps(shape: Shape, problem: Problem, chains: Chains, time: Array, count: A
 
         def one_class(turn: Array, carry: Carry) -> Carry:
             starts = take(problem.tables.classes, take(order, turn))
-            for kind, height, draw in _kinds(shape):
+            for kind, height, draw in (each for each in _kinds(shape) if each[0] in shape.kinds):
                 carry = _tiles(problem, carry, starts[kind], starts[kind + 1], height, draw, SWEEP, now)
             return carry
 
@@ -60,6 +60,8 @@ def sweeps(shape: Shape, problem: Problem, chains: Chains, time: Array, count: A
 
 def finalise(shape: Shape, problem: Problem, chains: Chains, time: Array) -> Chains:
     """Draw the summed-out sites exactly, given the rest."""
+    if not shape.slots:
+        return chains
 
     def one_rank(index: Array, carry: Carry) -> Carry:
         starts = take(problem.tables.classes, index)

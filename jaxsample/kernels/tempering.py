@@ -1,6 +1,6 @@
 """Non-reversible parallel tempering (Okabe et al.): a sweep on each rung, then swaps of the even or the odd pairs."""
 
-from dataclasses import replace
+from collections.abc import Callable
 from typing import NamedTuple
 
 import jax
@@ -60,27 +60,35 @@ def temper(
     count: Array,
 ) -> Ladders:
     """Run `count` rounds from the one numbered `time`. `mask` has the bits of real chains."""
-    shape, tables = replace(shape, slots=1), problem.tables  # nothing is summed out
+    tables = problem.tables
     index = jnp.arange(len(rungs.gap), dtype=np.uint32)
     names = jnp.concatenate([rungs.keys, index[:, None]], axis=1)
 
     def one_round(done: Array, carry: tuple[Chains, Ladders]) -> tuple[Chains, Ladders]:
         (chains, state), now = carry, time + done.astype(np.uint32)
 
-        def one_rung(rung: Array, carry: tuple[Chains, Array]) -> tuple[Chains, Array]:
-            weights = problem.weights._replace(
-                sites=problem.weights.sites * rungs.site_scale[rung],
-                leaves=problem.weights.leaves * rungs.edge_scale[rung],
+        def one_rung(rung: Array, chains: Chains) -> Chains:
+            sites, leaves = (
+                problem.weights.sites * rungs.site_scale[rung],
+                problem.weights.leaves * rungs.edge_scale[rung],
             )
-            here = problem._replace(weights=weights, keys=rungs.keys[rung][None])
-            swept = sweeps(shape, here, jax.tree.map(lambda array: array[rung], carry[0]), now, np.int32(1))
-            found = (swept, _measure(statistic, swept.spins[:, 0]))
-            return jax.tree.map(lambda array, new: lax.dynamic_update_index_in_dim(array, new, rung, 0), carry, found)
+            here = problem._replace(
+                weights=problem.weights._replace(sites=sites, leaves=leaves), keys=rungs.keys[rung][None]
+            )
+            swept = sweeps(shape, here, jax.tree.map(lambda array: array[rung], chains), now, np.int32(1))
+            return jax.tree.map(lambda array, new: lax.dynamic_update_index_in_dim(array, new, rung, 0), chains, swept)
 
-        chains, totals = lax.fori_loop(
-            0, rungs.count, one_rung, (chains, jnp.zeros((len(index), LANES, shape.words), np.float32))
-        )
-        excess = (totals - jnp.roll(totals, -1, axis=0))[:, None]
+        chains, parity = lax.fori_loop(0, rungs.count, one_rung, chains), (now & 1).astype(np.int32)
+
+        def one_pair(pair: Array, excess: Array) -> Array:
+            rung = 2 * pair + parity
+            found = _excess(
+                statistic, *lax.optimization_barrier((chains.spins[rung, :, 0], chains.spins[rung + 1, :, 0]))
+            )
+            return lax.dynamic_update_index_in_dim(excess, found[None], rung, 0)
+
+        nothing = jnp.zeros((len(index), 1, LANES, shape.words), np.float32)
+        excess = lax.fori_loop(0, (rungs.count - parity) // 2, one_pair, nothing)
         log_ratio = jnp.where(
             excess == 0, 0, rungs.gap[:, None, None, None] * excess
         )  # a gap from fugacity 0 is infinite
@@ -107,17 +115,17 @@ def temper(
     return state._replace(words=lax.map(lambda rung: by_site(tables, rung)[:, 0], chains))
 
 
-def _measure(statistic: Statistic, spins: Array) -> Array:
-    """The statistic of each chain: lane × word."""
+def _excess(statistic: Statistic, spins: Array, next_spins: Array) -> Array:
+    """The statistic on a rung less that on the next: lane × word. Equal terms cancel before they can round others."""
 
-    def terms(a: Array, b: Array, flip: Array) -> Array:
-        return take(spins, a) ^ take(spins, b) ^ flip[:, None]
+    def difference(part: Statistic, total: Callable[[Array], Array]) -> Array:
+        here, there = (take(each, part.a) ^ take(each, part.b) ^ part.flip[:, None] for each in (spins, next_spins))
+        gained, lost = lax.optimization_barrier((here & ~there, there & ~here))
+        return total(gained) - total(lost)
 
     if not statistic.weight.ndim:
-        total = statistic.weight * lane_counts(terms(*statistic[:3]))
+        excess = statistic.weight * difference(statistic, lane_counts)
     else:
         parts = jax.tree.map(lambda column: column.reshape(-1, min(len(column), _SUMMED_AT_ONCE)), statistic)
-        total = lax.map(lambda part: lane_sums(lax.optimization_barrier(terms(*part[:3])), part.weight), parts).sum(
-            axis=0
-        )
-    return total.reshape(-1, LANES).T.astype(np.float32)
+        excess = lax.map(lambda part: difference(part, lambda words: lane_sums(words, part.weight)), parts).sum(axis=0)
+    return excess.reshape(-1, LANES).T.astype(np.float32)

@@ -52,7 +52,7 @@ def tree_odds(
         return slot * height + jnp.arange(height, dtype=np.int32)
 
     def waiting(stack: Array, slot: Array, absent: float) -> Array:
-        return jnp.where(_spread(slot == NO_SLOT), absent, take(stack, place(slot)))
+        return jnp.where(_spread(slot == NO_SLOT), absent, take(stack, place(slot))) if len(stack) else absent
 
     def add_leaves(total: Array, leaves: Array, weights: Array) -> Array:
         # Without the barrier each gather would be repeated for all 32 lanes.
@@ -80,7 +80,8 @@ def tree_odds(
         joined = recursion.join(waiting(stack, node.siblings, recursion.no_messages), message)
         return put(stack, place(node.out), lax.optimization_barrier(joined))
 
-    stack = lax.fori_loop(0, site.node_count.max(), run, stack)
+    if len(stack):  # it is empty if nothing is summed out
+        stack = lax.fori_loop(0, site.node_count.max(), run, stack)
     own = take(problem.weights.sites, rows)
     odds = value(site, own, stack)
     if recursion.edge_sites:

@@ -136,6 +136,9 @@ class Model(ABC):
         wrong = [words[self.pins == 0], ~words[self.pins == 1], self._violations(words)]
         return np.bitwise_or.reduce([np.bitwise_or.reduce(rows, axis=0) for rows in wrong], axis=0)
 
+    def check_single_precision(self) -> None:  # noqa: B027
+        """Raise `TooLarge` if the kernels' float32 could not give this model's conditionals."""
+
     def _force(self, pins: np.ndarray) -> np.ndarray:
         return pins
 

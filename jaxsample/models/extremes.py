@@ -9,41 +9,49 @@ from jaxsample.models.hardcore import HardCore
 from jaxsample.models.ising import Ising
 
 _DENSE_SHARE, _DENSE_MOST = 1 / 32, 4096
+_SEARCH_ROUNDS, _SEARCH_WORK = 48, 1 << 30
+_LEVELS = 32
 
 
 def opposed_states(model: Model, rng: np.random.Generator) -> np.ndarray:
     """Eight states (state × site, bool). The first has every free site at 0."""
     free = model.fixed == FREE
     nothing = np.zeros(model.n_sites, bool)
-    if isinstance(model, Ising):
-        aligned, coin = _satisfying_forest(model.graph, model.couplings), rng.random(model.n_sites) < 0.5
-        with_field = model.fields > 0
-        states = [nothing, ~nothing, aligned, ~aligned, coin, ~coin, with_field, ~with_field]
-    else:
-        free &= model.site_values() > 0
-        degrees = (
-            model.graph.degrees if isinstance(model, HardCore) else model.graph.degrees[model.graph.edges].sum(axis=1)
-        )
-        heaviness = np.log1p(model.site_values()) / (degrees + 1)
-        preferences = [_ranks(heaviness), _ranks(degrees), nothing]
-        if isinstance(model, HardCore):
-            side = _satisfying_forest(model.graph, np.full(model.graph.m, -1.0))
-            preferences += [side, ~side]
-        states = [nothing, *(_fill(model, free, preference, rng) for preference in preferences)]
-        if (
-            isinstance(model, HardCore)
-            and model.graph.m > _DENSE_SHARE * model.n_sites**2
-            and model.n_sites <= _DENSE_MOST
-        ):
-            states.append(_heaviest_found(model, free))
-        states += [nothing, *states[1:]]
-    return np.where(free, states[:8], model.fixed == 1)
+    states = _opposed_spins(model, free, rng) if isinstance(model, Ising) else _opposed_fills(model, free, rng)
+    return np.where(free, [nothing, *states], model.fixed == 1)
+
+
+def _opposed_spins(model: Ising, free: np.ndarray, rng: np.random.Generator) -> list[np.ndarray]:
+    aligned, with_field = _satisfying_forest(model.graph, model.couplings), model.fields > 0
+    coin = rng.random(model.n_sites) < 0.5
+    coin[np.flatnonzero(free)[:1]] ^= coin[free].sum() % 2 == 0  # an odd start shows up a chain of period 2
+    return [np.ones(model.n_sites, bool), aligned, ~aligned, coin, ~coin, with_field, ~with_field]
+
+
+def _opposed_fills(model: Model, free: np.ndarray, rng: np.random.Generator) -> list[np.ndarray]:
+    graph, free = model.graph, free & (model.site_values() > 0)
+    degrees = graph.degrees if model.site_kind == "vertex" else graph.degrees[graph.edges].sum(axis=1)
+    heaviness = _ranks(np.log1p(model.site_values()) / (degrees + 1))
+
+    def fill(first: np.ndarray) -> np.ndarray:
+        return _fill(model, free, first * _LEVELS + heaviness, rng)
+
+    # Preferring what another start left out settles every close contest between heavy sites the other way.
+    heavy, hubs = fill(np.zeros(model.n_sites, bool)), fill(_ranks(degrees))
+    runner_up = fill(~heavy)
+    states = [heavy, runner_up, fill(~heavy & ~runner_up), hubs, fill(~hubs)]
+    if not isinstance(model, HardCore):
+        return [*states, *(fill(rng.random(model.n_sites) < 0.5) for _ in range(2))]
+    if graph.m > _DENSE_SHARE * graph.n**2 and graph.n <= _DENSE_MOST and free.any():
+        states[-1] = fill(_heaviest_found(model, free))
+    side = _satisfying_forest(graph, np.full(graph.m, -1.0))
+    return [*states, fill(side), fill(~side)]
 
 
 def _ranks(values: np.ndarray) -> np.ndarray:
     """Few levels, since `_fill` may need a round for each."""
     levels, level = np.unique(values, return_inverse=True)
-    return level * 32 // max(len(levels), 1)
+    return level * _LEVELS // max(len(levels), 1)
 
 
 def _fill(model: Model, free: np.ndarray, preference: np.ndarray, rng: np.random.Generator) -> np.ndarray:
@@ -70,17 +78,20 @@ def _heaviest_found(model: HardCore, free: np.ndarray) -> np.ndarray:
     n, gain = model.n_sites, np.log1p(model.site_values()).astype(np.float32)
     closed = np.eye(n, dtype=np.float32)
     closed[tuple(model.graph.edges.T)] = closed[tuple(model.graph.edges.T[::-1])] = 1
-    picks = np.flatnonzero(free)[np.argsort(model.graph.degrees[free], kind="stable")[:1024]]
+    picks = np.flatnonzero(free)[
+        np.argsort(model.graph.degrees[free], kind="stable")[: min(_SEARCH_WORK // n**2, 1024)]
+    ]
     states, candidates = np.zeros((len(picks), n), bool), np.tile(free, (len(picks), 1))
     growing = np.arange(len(picks))
-    while len(growing):
+    for _ in range(_SEARCH_ROUNDS):
         states[growing, picks] = True
         candidates[growing] &= closed[picks] == 0
         growing = growing[candidates[growing].any(axis=1)]
         # Counts of candidates are exact in float32, so every machine picks alike.
         shut_out = candidates[growing].astype(np.float32) @ closed
         picks = np.where(candidates[growing], gain / np.maximum(shut_out, 1), -1).argmax(axis=1)
-    return states[(states * gain).sum(axis=1).argmax()] if len(states) else np.zeros(n, bool)
+    # A set that is still growing is judged by what it may yet take.
+    return states[((states | candidates) * gain).sum(axis=1).argmax()]
 
 
 def _satisfying_forest(graph: Graph, couplings: np.ndarray) -> np.ndarray:

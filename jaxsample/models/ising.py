@@ -8,11 +8,13 @@ from typing import Any
 import jax.numpy as jnp
 import numpy as np
 
-from jaxsample.arrays import Array
-from jaxsample.errors import BadInput
-from jaxsample.models.base import Model
+from jaxsample.arrays import Array, group_max
+from jaxsample.errors import BadInput, TooLarge
+from jaxsample.models.base import FREE, Model
 from jaxsample.models.parameters import namespace
 from jaxsample.models.recursion import Recursion, Unpack, swap
+
+MAX_CANCELLING = 512
 
 _FORMS = (
     "give edge_weight=b for the weight b^(edges whose ends agree), which is the paper's β, "
@@ -112,6 +114,20 @@ class Ising(Model):
 
     def edge_values(self) -> Array:
         return 2 * self.couplings
+
+    def check_single_precision(self) -> None:
+        fields, couplings = np.abs(self.fields), np.abs(self.couplings)
+        if max(fields.max(initial=0), couplings.max(initial=0)) <= MAX_CANCELLING:
+            return
+        ends, both, n = self.graph.edges.ravel(), np.repeat(couplings, 2), self.graph.n
+        largest, total = np.maximum(fields, group_max(ends, both, n)), fields + np.bincount(ends, both, n)
+        decides_alone = 2 * largest - total > 20
+        for site in np.flatnonzero((largest > MAX_CANCELLING) & ~decides_alone & (self.pins == FREE)).tolist():
+            raise TooLarge(
+                f"At vertex {self.site_label(site)!r}, couplings or fields as large as {largest[site]:g} can cancel, "
+                f"and the sampler's float32 would lose what is left. The limit is {MAX_CANCELLING}, where a constraint "
+                "is already as good as hard: scale them down, or use js.exact.sample."
+            )
 
     def _log_weight(self, xp: Any, states: Array) -> Array:
         spins = 2 * states - 1

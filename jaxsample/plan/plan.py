@@ -14,7 +14,20 @@ from jaxsample.models.recursion import Recursion
 from jaxsample.plan.programs import Programs, lay_out
 from jaxsample.plan.rows import Rows, arrange_rows
 from jaxsample.plan.split import Split, finishing_ranks, split_at
-from jaxsample.plan.tables import FIRST_ROW, ONE_ROW, ZERO_ROW, Node, Site, Tables, Weights, capacity
+from jaxsample.plan.tables import (
+    FIRST_ROW,
+    MEDIUM,
+    NARROW,
+    ONE_ROW,
+    TREES,
+    WIDE,
+    ZERO_ROW,
+    Node,
+    Site,
+    Tables,
+    Weights,
+    capacity,
+)
 from jaxsample.plan.threshold import auto_thresholds, max_degrees
 from jaxsample.plan.union import Union
 from jaxsample.plan.walks import MAX_DEPTH, WEIGHT_0, Intractable, Leaves, Nodes, entry_limits, walk_trees
@@ -22,6 +35,7 @@ from jaxsample.plan.walks import MAX_DEPTH, WEIGHT_0, Intractable, Leaves, Nodes
 Threshold = int | Literal["auto"] | None
 
 _SMALL_TABLE = 3 << 14
+_LARGE_PLAN = 3 << 10
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,7 +49,8 @@ class Plan:
     summed_out: np.ndarray
     cover_rows: int
     max_cover: int  # the most edges of the chain at one vertex
-    slots: int
+    slots: int  # 0 if nothing is summed out
+    kinds: tuple[int, ...]  # of tile, to compile
     typical_run: float
     typical_tree_run: float
     work: float  # about how many packed updates a sweep of one chain costs
@@ -74,6 +89,8 @@ def make_plan(
     models: Sequence[Model], sweeps: bool, threshold: Threshold, *, least_rows: int = 0, any_couplings: bool = False
 ) -> Plan:
     """Plan models of one kind. With `any_couplings`, the plan holds for every value of a per-edge parameter."""
+    for model in models:
+        model.check_single_precision()
     union = Union(models)
     if threshold is None or threshold == "auto":
         thresholds = max_degrees(union) if threshold is None else auto_thresholds(union)
@@ -92,6 +109,10 @@ def make_plan(
     row_count = capacity(FIRST_ROW + max(len(union.free), len(models)), max(least_rows, 48))
     tables, sources = _tables(union, split, nodes, rows, programs, row_count)
     chain_edges = union.edges[union.free & ~split.summed_out] if union.edge_sites else union.edges[:0]
+    # Unused code doubles the time to compile. A large plan keeps it, so that the next such graph compiles nothing.
+    large, used = row_count >= _LARGE_PLAN, np.diff(rows.classes).any(axis=0)
+    sums_out = split.summed_out.any() or (large and threshold is not None)
+    needs_trees = sums_out or used[TREES] or (large and union.recursion.counts_neighbours)
     return Plan(
         recursion=union.recursion,
         sweeps=sweeps,
@@ -102,7 +123,8 @@ def make_plan(
         summed_out=split.summed_out,
         cover_rows=capacity(FIRST_ROW + union.n, min(row_count, _SMALL_TABLE)) if union.edge_sites else 0,
         max_cover=int(np.bincount(chain_edges.ravel()).max(initial=0)),
-        slots=capacity(int(programs.out.max(initial=0)) + 1, 24),
+        slots=capacity(int(programs.out.max(initial=0)) + 1, 24) if sums_out else 0,
+        kinds=(NARROW, MEDIUM, *([WIDE] if large or used[WIDE] else []), *([TREES] if needs_trees else [])),
         typical_run=max(rows.typical_run, least_rows / 64),
         typical_tree_run=rows.typical_tree_run,
         work=len(rows.order)

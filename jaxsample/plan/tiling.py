@@ -8,6 +8,7 @@ from jaxsample.arrays import power_of_two
 from jaxsample.errors import TooLarge
 from jaxsample.models.recursion import Recursion
 from jaxsample.plan.plan import Plan
+from jaxsample.results.packing import LANES
 
 
 class Appetite(NamedTuple):
@@ -39,6 +40,7 @@ class Shape:
     height: int  # rows in a packed tile; models in a tile of single-site steps
     tree_height: int
     slots: int
+    kinds: tuple[int, ...]
     cover_rows: int
     cover_planes: int  # for intervals; a chain needs one
 
@@ -55,9 +57,13 @@ def shape_for(plan: Plan, dynamics: str, words: int, appetite: Appetite, bounds:
         height = min(max(appetite.single_site_words // words, 1), power_of_two(len(plan.thresholds)))
     # Most classes of tree sites are short, unless every site has couplings of its own.
     tree_rows = max(rows // 3072, _power_of_four_below(max(plan.typical_tree_run / 16, 2)))
-    tree_height = max(min(appetite.tree_tile_words // words, max(tree_rows, 64 // words, 2), rows // 4), 1)
+    tree_height = min(
+        appetite.tree_tile_words // words, max(tree_rows, 64 // words, 2), _tallest_tree_tile(plan, words)
+    )
     planes = _cover_planes(plan, bounds)
-    return Shape(plan.recursion, dynamics, words, height, tree_height, plan.slots, plan.cover_rows, planes)
+    return Shape(
+        plan.recursion, dynamics, words, height, max(tree_height, 1), plan.slots, plan.kinds, plan.cover_rows, planes
+    )
 
 
 def table_bytes(plan: Plan) -> int:
@@ -65,9 +71,13 @@ def table_bytes(plan: Plan) -> int:
 
 
 def bytes_per_word(plan: Plan, bounds: int) -> int:
-    """Device memory for each word of chains: the state, a working copy, and the states handed out."""
+    """Device memory for each word of chains: the state, a working copy, the tree stack and the states handed out."""
     rows = len(plan.tables.sites)
-    return 4 * (2 * bounds * (rows + plan.cover_rows * _cover_planes(plan, bounds)) + rows)
+    state, stack = (
+        rows + plan.cover_rows * _cover_planes(plan, bounds),
+        plan.slots * LANES * _tallest_tree_tile(plan, 16),
+    )
+    return 4 * (bounds * (2 * state + stack) + rows)
 
 
 def block_width(plan: Plan, words: int, workers: int, appetite: Appetite, memory: int, per_word: int) -> int:
@@ -85,6 +95,12 @@ def block_width(plan: Plan, words: int, workers: int, appetite: Appetite, memory
     blocks = workers * math.ceil(words / widest / workers)
     width = math.ceil(words / blocks)
     return power_of_two(width) if width < _VECTOR_WORDS else _VECTOR_WORDS * math.ceil(width / _VECTOR_WORDS)
+
+
+def _tallest_tree_tile(plan: Plan, words: int) -> int:
+    """So that the stack of messages stays within half the state, or is small anyway."""
+    rows = len(plan.tables.sites)
+    return min(max(rows // (2 * LANES * max(plan.slots, 24)), 64 // words, 4), rows // 4)
 
 
 def _cover_planes(plan: Plan, bounds: int) -> int:

@@ -226,14 +226,18 @@ class Block:
 
     def start(self, words: np.ndarray | None = None, time: int = 0) -> None:
         """Put the chains at these states (site × word), or every free site at 0."""
-        block = None
-        if words is not None:
-            block = np.zeros((len(self.group.plan.tables.sites), self.shape.words), np.uint32)
-            block[: len(words), : len(self.words)] = words
-        self.chains, self.time = self.call(kernels.start, self.problem.tables, block), time
+        self.chains, self.time = self.call(kernels.start, self.problem.tables, self._padded(words)), time
 
-    def start_intervals(self, time: int = 0) -> None:
-        self.chains, self.time = self.call(kernels.start_intervals, self.problem.tables), time
+    def start_intervals(self, time: int = 0, bounds: np.ndarray | None = None) -> None:
+        """Open the intervals wide, or put them at these bounds (site × bound × word)."""
+        self.chains, self.time = self.call(kernels.start_intervals, self.problem.tables, self._padded(bounds)), time
+
+    def _padded(self, words: np.ndarray | None) -> np.ndarray | None:
+        if words is None:
+            return None
+        block = np.zeros((len(self.group.plan.tables.sites), *words.shape[1:-1], self.shape.words), np.uint32)
+        block[: len(words), ..., : len(self.words)] = words
+        return block
 
     def strides(
         self, time: int, pause: Callable[[bool], None] | None = None, cost: float = 1
@@ -270,8 +274,12 @@ class Block:
         """Where the intervals are still open, site × word."""
         return self._fetch(self.call(kernels.unsettled, self.problem, self.chains))
 
+    def bounds(self) -> np.ndarray:
+        """The intervals as they stand, site × bound × word."""
+        return self._fetch(self.call(kernels.spins, self.problem, self.chains))
+
     def _clock(self) -> np.uint32:
         return np.uint32(self.time % 2**32)
 
     def _fetch(self, by_site: Any) -> np.ndarray:
-        return np.asarray(by_site)[: self.group.plan.site_start[-1], : len(self.words)]
+        return np.asarray(by_site)[: self.group.plan.site_start[-1], ..., : len(self.words)]

@@ -1,7 +1,5 @@
 """Running chains forward for a set time."""
 
-import time
-
 import numpy as np
 
 from jaxsample.sampling.engine import Block, Engine, Group
@@ -30,19 +28,12 @@ def run_forward(engine: Engine, ledger: Ledger, until: int, stage: str = "sampli
     """Bring every chain of the engine's models to time `until`, from its state in the ledger or else from all 0."""
 
     def task(block: Block) -> None:
-        committed = time.monotonic()
-
         def commit() -> None:
-            nonlocal committed
             with ledger.commit(block, block.finished()):
-                committed = time.monotonic()
-
-        def pause(cancelled: bool) -> None:
-            if ledger.checkpoint and (cancelled or time.monotonic() - committed >= ledger.checkpoint.period):
-                commit()
+                pass
 
         resume(ledger, block)
-        block.advance_to(until, pause)
+        block.advance_to(until, ledger.pauses(commit))
         commit()
 
     behind = []

@@ -1,7 +1,10 @@
 """All that a run has got so far. Blocks commit to it, hosts share it, and a checkpoint is a copy of it."""
 
+import os
+import shutil
 import threading
-from collections.abc import Iterator, Sequence
+import time
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -74,7 +77,7 @@ class Ledger:
             if self._bytes > host_memory():
                 raise TooLarge(
                     f"The results need {self._bytes / 1e9:,.1f} GB, and the host has {host_memory() / 1e9:,.1f} GB. "
-                    "Ask for fewer chains or draws, or stream the samples to disk with out=."
+                    "Ask for fewer chains or draws. Samples, though not draws, can stream to a folder with out=."
                 )
             fresh = np.full(shape, fill, dtype) if fill else np.zeros(shape, dtype)
             array = self._saved.pop(name, fresh)
@@ -97,11 +100,27 @@ class Ledger:
             for first, last in (run[[0, -1]] for run in np.split(members, breaks) if len(run))
         ]
 
-    def read(self, block: Block) -> np.ndarray:
-        words = np.zeros((block.group.plan.site_start[-1], len(block.words)), np.uint32)
+    def read(self, block: Block, array: np.ndarray | None = None) -> np.ndarray:
+        """A block's part of the states, or of another array over sites."""
+        array = self.words if array is None else array
+        words = np.zeros((block.group.plan.site_start[-1], len(block.words)), array.dtype)
         for inside, outside in self.runs(block.group, block.group.wanted):
-            words[inside] = self.words[outside, columns(block.words)]
+            words[inside] = array[outside, columns(block.words)]
         return words
+
+    def pauses(self, commit: Callable[[], None]) -> Callable[[bool], None] | None:
+        """For `Block.advance_to`: calls `commit` as often as the checkpoint needs, and when the run is cancelled."""
+        checkpoint, last = self.checkpoint, time.monotonic()
+        if checkpoint is None:
+            return None
+
+        def pause(cancelled: bool) -> None:
+            nonlocal last
+            if cancelled or time.monotonic() - last >= checkpoint.period:
+                commit()
+                last = time.monotonic()
+
+        return pause
 
     @contextmanager
     def commit(self, block: Block, words: np.ndarray, chosen: np.ndarray | None = None) -> Iterator[Any]:
@@ -119,9 +138,9 @@ class Ledger:
             if self.checkpoint and self.checkpoint.due():
                 self.save()
 
-    def store(self, position: int, words: np.ndarray, time: int) -> None:
+    def store(self, position: int, words: np.ndarray, clock: int) -> None:
         """Set all of one model's states, as every host does alike."""
-        self.words[self.sites_of(position)], self.clock[position] = words, time
+        self.words[self.sites_of(position)], self.clock[position] = words, clock
 
     def committed(self, position: int) -> np.ndarray:
         """Which words of a model a block has run and finalised."""
@@ -165,10 +184,12 @@ def columns(words: np.ndarray) -> Any:
 
 
 def _on_disk(file: Path, shape: tuple[int, ...], dtype: Any) -> np.ndarray:
-    import shutil
-
     size, free = np.dtype(dtype).itemsize * int(np.prod(shape, dtype=object)), shutil.disk_usage(file.parent).free
     if size > free:
         raise TooLarge(f"The samples need {size / 1e9:,.1f} GB, and {file.parent} has {free / 1e9:,.1f} GB free.")
     # Word by word, so that each block is one stretch of the file.
-    return np.lib.format.open_memmap(file, "w+", dtype, shape, fortran_order=True)
+    array = np.lib.format.open_memmap(file, "w+", dtype, shape, fortran_order=True)
+    if hasattr(os, "posix_fallocate"):  # a sparse file would crash the run if the disk filled later
+        with file.open("r+b") as opened:
+            os.posix_fallocate(opened.fileno(), 0, file.stat().st_size)
+    return array

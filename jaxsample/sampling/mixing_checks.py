@@ -62,6 +62,7 @@ def first_failure(
 
 def _observables(model: Model, starts: np.ndarray, words: np.ndarray) -> dict[str, np.ndarray]:
     found = {"size": observables.site_totals(words)}
+    found["parity of the size"] = found["size"] % 2
     if isinstance(model, Ising):
         found["energy"] = observables.energies(model, words)
     for index, start in enumerate(starts):

@@ -7,7 +7,8 @@ import numpy as np
 from jaxsample.errors import TooLarge
 from jaxsample.results.packing import count_chains
 from jaxsample.sampling.engine import Block, Engine
-from jaxsample.sampling.ledger import Ledger
+from jaxsample.sampling.forward import words_by_value
+from jaxsample.sampling.ledger import Ledger, columns
 
 MAX_TIME = 2**31 - 1
 
@@ -19,6 +20,9 @@ class Coupling:
         self.ledger = ledger
         self.started = ledger.per_model("started", np.int32)
         self.unproven = ledger.per_model("unproven", np.uint32, fill=0xFFFFFFFF)
+        # An attempt that a checkpoint caught under way: its time (0 for none), with the lower bounds in the ledger.
+        self.paused = ledger.per_model("paused", np.int32)
+        self.upper = ledger.per_site("upper", np.uint32) if ledger.checkpoint else None
 
     def run(self, engine: Engine, back: int, allowed: int) -> None:
         """Start at time -`back`, then twice as far back, until at most `allowed` chains of each model are unproven.
@@ -32,9 +36,10 @@ class Coupling:
             if back > MAX_TIME:
                 raise TooLarge(f"Intervals were still open {MAX_TIME:,} steps back, the limit: use dynamics='sweep'.")
             due = unfinished[:, None] & (self.started < back) & (self.unproven & ledger.mask != 0)
-            wanted = [
-                (group, np.flatnonzero(due[group.positions[group.wanted]].any(axis=0))) for group in engine.groups
-            ]
+            wanted = []
+            for group in engine.groups:
+                members = group.positions[group.wanted]
+                wanted += words_by_value(group, self.paused[members].min(axis=0), due[members].any(axis=0))
             jobs = engine.jobs(ledger.mine(wanted), back, bounds=2)
             engine.progress.begin(f"coupling from time -{back:,}", back * sum(map(engine.work, jobs)))
             engine.run(partial(self._attempt, back, unfinished), jobs)
@@ -44,9 +49,21 @@ class Coupling:
             engine, back = engine.only(np.flatnonzero(unfinished)), 2 * back
 
     def _attempt(self, back: int, unfinished: np.ndarray, block: Block) -> None:
-        block.start_intervals(-back)
-        block.advance_to(0)
-        chosen = block.group.wanted & unfinished[block.group.positions]
-        still_open = block.group.per_model(np.bitwise_or, block.unsettled())[chosen]
-        with self.ledger.commit(block, block.finished(), chosen) as index:
-            self.started[index], self.unproven[index] = back, still_open
+        ledger, group = self.ledger, block.group
+        chosen = group.wanted & unfinished[group.positions]
+
+        def commit_bounds() -> None:
+            bounds = block.bounds()
+            with ledger.commit(block, bounds[:, 0], chosen) as index:
+                self.paused[index] = block.time
+                for inside, outside in ledger.runs(group, chosen):
+                    self.upper[outside, columns(block.words)] = bounds[inside, 1]  # type: ignore[index]
+
+        if paused := int(self.paused[group.positions[chosen], block.words[0]].min()):
+            block.start_intervals(paused, np.stack([ledger.read(block), ledger.read(block, self.upper)], axis=1))
+        else:
+            block.start_intervals(-back)
+        block.advance_to(0, ledger.pauses(commit_bounds))
+        still_open = group.per_model(np.bitwise_or, block.unsettled())[chosen]
+        with ledger.commit(block, block.finished(), chosen) as index:
+            self.started[index], self.unproven[index], self.paused[index] = back, still_open, 0

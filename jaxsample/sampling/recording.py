@@ -9,7 +9,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jaxsample.arrays import Array
+from jaxsample.arrays import Array, scramble
 from jaxsample.errors import BadInput
 from jaxsample.models import Ising, Model
 from jaxsample.results import Trace, observables
@@ -85,7 +85,14 @@ class Recorder:
         for name, observe in self.observables.items():
             # Trying it on each model now refuses a wrong label or shape before the run, not after.
             tried = models[:1] if observe in _BUILT_IN.values() else models
-            examples = [observe(model, np.zeros((model.n_sites, 1), np.uint32)) for model in tried]
+            examples = [
+                observe(model, scramble(np.arange(model.n_sites))[:, None].astype(np.uint32)) for model in tried
+            ]
+            known = ledger.note(f"example/{name}", examples[0])
+            if known.shape != examples[0].shape or not np.allclose(known, examples[0], rtol=1e-4, equal_nan=True):
+                raise BadInput(
+                    f"The checkpoint recorded another observable as {name!r}: restore it, or choose another path."
+                )
             if len({example.shape for example in examples}) > 1:
                 raise BadInput(f"The observable {name!r} has different shapes for different models: make them equal.")
             self.values[name] = ledger.per_model(

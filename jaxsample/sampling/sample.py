@@ -89,12 +89,14 @@ def sample(
         raise BadInput("ladder= belongs to parallel tempering: give dynamics='tempering' too.")
     if dynamics == "tempering" and (draws is not None or checkpoint is not None):
         raise BadInput("Tempering records no draws and keeps no checkpoint: run it in pieces with sweeps= and init=.")
+    if draws is not None and out is not None and str(out).lower().endswith(".csv"):
+        raise BadInput("A CSV holds only the last states, so the draws would be lost: write .nc, .npz or a folder.")
     length = run_length(dynamics, sweeps, steps, epsilon, init)
     starts = [] if init is None else parse_starts(init, models.each, models.batch)
     keys = models.keys(0 if seed is None else seed)
     request = Request(
         models=models.each,
-        keys=[start.key or key for start, key in zip(starts, keys, strict=True)] if starts and seed is None else keys,
+        keys=[start.stream(key) for start, key in zip(starts, keys, strict=True)] if starts and seed is None else keys,
         chains=chain_count(chains, starts),
         dynamics=dynamics,
         degree_threshold=check_threshold(degree_threshold, dynamics),

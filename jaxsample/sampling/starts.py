@@ -1,5 +1,6 @@
 """`init=`: where chains start."""
 
+import zlib
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -9,7 +10,7 @@ from jaxsample.errors import BadInput
 from jaxsample.models import Model
 from jaxsample.results import Ladder, Samples
 from jaxsample.results.packing import ALL, chain_mask, pack, unpack
-from jaxsample.seeds import Key
+from jaxsample.seeds import Key, fold
 
 
 class Start(NamedTuple):
@@ -18,6 +19,10 @@ class Start(NamedTuple):
     key: Key | None
     time: int
     ladder: Ladder | None = None
+
+    def stream(self, default: Key) -> Key:
+        """The key to go on with if no seed is given. Bare states get their own, or feeding them back would replay."""
+        return self.key or fold(default, zlib.crc32(np.ascontiguousarray(self.words).tobytes()))
 
 
 def parse_starts(init: Any, models: Sequence[Model], batch: bool) -> list[Start]:
