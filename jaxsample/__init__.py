@@ -1,7 +1,24 @@
 """Fast, provably right samples of independent sets, Ising spins and matchings on sparse graphs."""
 
 import importlib
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:  # for editors and type checkers, which cannot follow the table below
+    # ruff: noqa: F401
+    from jaxsample import diagnostics, exact, experiments, theory
+    from jaxsample.counting import log_z
+    from jaxsample.diagnostics.brackets import marginal_brackets
+    from jaxsample.diagnostics.influence import spectral_independence
+    from jaxsample.diagnostics.operators import spectral_gap
+    from jaxsample.diagnostics.tv import tv_curve, tv_distance
+    from jaxsample.errors import BadInput, JaxSampleError, NotMixed, TooLarge
+    from jaxsample.fitting import Fit, fit
+    from jaxsample.graphs import Graph, gnp, grid, random_regular, read_graph, read_graphs, torus
+    from jaxsample.models import HardCore, Ising, Matchings, Model
+    from jaxsample.models.uai import read_model
+    from jaxsample.results import Batch, Estimate, Guarantee, Ladder, Samples, Trace
+    from jaxsample.results.storage import load
+    from jaxsample.sampling import Kernel, kernel, sample
 
 __version__ = "0.1.0"
 

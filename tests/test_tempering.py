@@ -41,6 +41,12 @@ def test_a_continued_ladder_equals_an_unbroken_one():
     pieces = js.sample(
         model, sweeps=7, init=js.sample(model, sweeps=5, seed=4, ladder=[0.1, 0.5, 1], **options), **options
     )
+    drawn = js.sample(
+        model, sweeps=5, seed=4, ladder=[0.1, 0.5, 1], draws=2, thin=7, record=["size", "states"], **options
+    )
+    assert np.array_equal(drawn.trace.states[:, 1], whole.states)
+    assert np.array_equal(drawn.trace["size"], drawn.trace.states.sum(axis=2))
+    assert drawn.trace.means == pytest.approx(drawn.trace.states.mean(axis=(0, 1)))
     assert all((a.words == b.words).all() for a, b in zip(whole.ladder.rungs, pieces.ladder.rungs, strict=True))
 
 

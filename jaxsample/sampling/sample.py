@@ -87,8 +87,8 @@ def sample(
         raise BadInput("record= and thin= describe draws along the chains: give draws= too.")
     if dynamics != "tempering" and ladder is not None:
         raise BadInput("ladder= belongs to parallel tempering: give dynamics='tempering' too.")
-    if dynamics == "tempering" and (draws is not None or checkpoint is not None):
-        raise BadInput("Tempering records no draws and keeps no checkpoint: run it in pieces with sweeps= and init=.")
+    if dynamics == "tempering" and checkpoint is not None:
+        raise BadInput("Tempering keeps no checkpoint: run it in pieces with sweeps= and init=, and save each.")
     if draws is not None and out is not None and str(out).lower().endswith(".csv"):
         raise BadInput("A CSV holds only the last states, so the draws would be lost: write .nc, .npz or a folder.")
     length = run_length(dynamics, sweeps, steps, epsilon, init)

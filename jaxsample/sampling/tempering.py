@@ -8,13 +8,14 @@ import numpy as np
 from jaxsample.errors import BadInput
 from jaxsample.models import Ising, Model
 from jaxsample.models.scaling import scaled
-from jaxsample.results import Batch, Guarantee, Ladder, Samples
+from jaxsample.results import Batch, Guarantee, Ladder, Samples, Trace
 from jaxsample.results.packing import ALL, chain_mask, words_for
 from jaxsample.sampling.devices import Workers
 from jaxsample.sampling.diagnosed import PILOT_CHAINS, SAFETY_FACTOR, opposed_words, passed_checks
 from jaxsample.sampling.engine import Engine
 from jaxsample.sampling.ladders import LadderRun
 from jaxsample.sampling.progress import Progress
+from jaxsample.sampling.recording import Observable, parse_record
 from jaxsample.sampling.request import Request
 from jaxsample.sampling.routes import sweep_cost
 from jaxsample.sampling.starts import Start
@@ -29,7 +30,7 @@ _MOST_ROUNDS, _MOST_UPDATES, _LEAST_ROUNDS = 1 << 14, 6e8, 256
 
 def temper(request: Request, ladder: Any, workers: Workers, progress: Progress) -> Batch:
     scales = None if ladder is None else _checked(ladder)
-    results = []
+    record, results = parse_record(request.record, request.models), []
     for position, (model, key) in enumerate(zip(request.models, request.keys, strict=True)):
         engine = Engine([model], [key], "sweep", None, workers, progress, usual_words=words_for(request.chains))
         run = _begin(engine, key, request.chains, scales, request.starts[position] if request.starts else None)
@@ -37,8 +38,29 @@ def temper(request: Request, ladder: Any, workers: Workers, progress: Progress) 
             length, guarantee = _diagnose(engine, run.scales, request.max_sweeps)
         else:
             length, guarantee = request.length, Guarantee("none", f"a fixed run of {request.length:,} sweeps and swaps")
-        results.append(_result(model, run.advanced(engine, length, "tempering"), guarantee))
+        run, trace = run.advanced(engine, length, "tempering"), None
+        if request.draws:
+            run, trace = _recorded(engine, run, request.draws, request.thin, *record)
+        results.append(replace(_result(model, run, guarantee), trace=trace))
     return Batch(results)
+
+
+def _recorded(
+    engine: Engine, run: LadderRun, draws: int, thin: int, observables: dict[str, Observable], whole_states: bool
+) -> tuple[LadderRun, Trace]:
+    """Draws of the last rung. The first is its state now."""
+    ones, states = np.zeros(run.state.words.shape[1:], np.int64), []
+    values: dict[str, list[np.ndarray]] = {name: [] for name in observables}
+    for draw in range(draws):
+        run = run.advanced(engine, thin, "recording draws") if draw else run
+        words = run.state.words[-1].copy()
+        ones += np.bitwise_count(words)
+        states += [words] * whole_states
+        for name, observe in observables.items():
+            values[name].append(observe(engine.models[0], words)[: run.chains])
+    by_chain = {name: np.stack(each, axis=1) for name, each in values.items()}
+    packed = np.stack(states, axis=2) if whole_states else None
+    return run, Trace(chains=run.chains, draws=draws, thin=thin, observables=by_chain, ones=ones, words=packed)
 
 
 def _checked(ladder: Any) -> np.ndarray:
