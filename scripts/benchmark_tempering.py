@@ -20,7 +20,12 @@ def two_phases():
     samples, seconds = timed(lambda: js.sample(model, 512, **options))
     down = (samples.trace["magnetisation"] < 0).mean(axis=1)
     found = f"{down.mean():.3f} ± {down.std() / len(down) ** 0.5:.3f}; {samples.ladder!r}"
-    row("32 × 32 torus, J = 0.6, h = 0.001, from all down: weight of the down phase", "0.12 ± 0.02", found, f"{seconds:.0f}")
+    row(
+        "32 × 32 torus, J = 0.6, h = 0.001, from all down: weight of the down phase",
+        "0.12 ± 0.02",
+        found,
+        f"{seconds:.0f}",
+    )
 
 
 def spin_glass(folder):

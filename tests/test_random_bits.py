@@ -11,7 +11,6 @@ from hypothesis import strategies as st
 from laws import LIMIT, count_misfit
 from scipy import special, stats
 
-from jaxsample.kernels import bernoulli
 from jaxsample.kernels.bernoulli import LANE_BITS, PLANES, Count, Stream, Uniform, packed_draw, thresholds
 from jaxsample.kernels.bits import count_planes
 from jaxsample.kernels.single_site import uniform_below
@@ -80,14 +79,15 @@ class RiggedStream(Stream):
 
 
 @pytest.mark.parametrize("kind", [Stream, RiggedStream])
-def test_a_packed_draw_is_each_lanes_own_comparison(kind):
+@pytest.mark.parametrize("ties", [3, 4])
+def test_a_packed_draw_is_each_lanes_own_comparison(kind, ties):
     rows, width = 64, 64
     stream = kind(
         jnp.asarray(random_words(2, rows, 4)), np.uint32(0), jnp.arange(width, dtype=np.uint32), jnp.uint32(7)
     )
     top = random_words(3, 4, rows) % (2**PLANES if kind is Stream else 2)
     rest, neighbours = random_words(4, 4, rows), random_words(5, 3, rows, 1, width)
-    drawn = packed_draw(stream, jnp.asarray(top), jnp.asarray(rest), Count(count_planes, (list(neighbours),)))
+    drawn = packed_draw(stream, jnp.asarray(top), jnp.asarray(rest), ties, Count(count_planes, (list(neighbours),)))
 
     *planes, first, second = map(np.asarray, stream.words(PLANES + 2))
     coarse = sum(lanes(plane) << (PLANES - 1 - place) for place, plane in enumerate(planes))
@@ -97,7 +97,7 @@ def test_a_packed_draw_is_each_lanes_own_comparison(kind):
         lanes(drawn), (coarse << 32) + fine < (top[entry, row].astype(np.int64) << 32) + rest[entry, row]
     )
     most_ties = (coarse == top[entry, row]).sum(axis=-1).max()
-    assert most_ties > (bernoulli.UNROLLED_TIES if kind is RiggedStream else 1)
+    assert most_ties > (ties if kind is RiggedStream else 1)
 
 
 @pytest.mark.parametrize("logarithmic", [False, True])

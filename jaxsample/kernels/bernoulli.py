@@ -1,5 +1,7 @@
 """Spins from odds. A larger odds never turns a 1 into a 0 under the same random bits: intervals rely on that."""
 
+import functools
+import math
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -13,11 +15,9 @@ from jaxsample.kernels.threefry import lane_word, threefry
 
 # A chain's uniform has PLANES bits from as many words, and 32 more from `lane_word` if those tie with the threshold.
 PLANES = 10
-UNROLLED_TIES = 4
 LANE_BITS = np.uint32(1) << np.arange(32, dtype=np.uint32)[:, None]
 _ALL = np.uint32(0xFFFFFFFF)
 _ESCAPE = np.uint32(0x9D2C5681)
-_ATTEMPTS = np.array([_ALL, *(2**UNROLLED_TIES - 1 << low for low in range(0, 32, UNROLLED_TIES))], np.uint32)
 
 
 class Stream(NamedTuple):
@@ -56,28 +56,36 @@ class Count(NamedTuple):
 _ONE_THRESHOLD = Count()
 
 
-def packed_draw(stream: Stream, top: Array, rest: Array, count: Count = _ONE_THRESHOLD) -> Array:
+def packed_draw(stream: Stream, top: Array, rest: Array, ties: int, count: Count = _ONE_THRESHOLD) -> Array:
     """A word of independent bits for each row, each 1 if its chain's uniform is below its threshold.
 
-    `top` and `rest` are index × row, as `thresholds` gives them.
+    `top` and `rest` are index × row, as `thresholds` gives them. The fused kernel settles `ties` ties in a word:
+    one word in 3 · 10^7 has more than three, and one in 5 · 10^9 more than four. The bits do not depend on it.
     """
+    attempts = np.array([_ALL, *((2**ties - 1 << low) % 2**32 for low in range(0, 32, ties))], np.uint32)
     masks = -(top >> np.arange(PLANES - 1, -1, -1, dtype=np.uint32)[:, None, None] & 1)
 
-    # XLA would compute everything twice for a second output. So a word with ties left, one in 5 · 10^9, is marked by
-    # a value, and its tile is drawn again a few lanes at a time. A word with that value by chance only costs time.
+    # XLA would compute everything twice for a second output. So a word with ties left is marked by a value, and its
+    # tile is drawn again a few lanes at a time. A word that has this value by chance only costs that time.
     def attempt(carry: tuple[Array, Array]) -> tuple[Array, Array]:
         index, drawn = carry
-        lanes = jnp.asarray(_ATTEMPTS)[index]
+        lanes = jnp.asarray(attempts)[index]
         # Tied to the loop like this, no part can be hoisted out of it, and so out of the one fused kernel.
         lanes, inputs, counted = lax.optimization_barrier((lanes, (stream, masks, rest), count.inputs))
-        drawn = lax.optimization_barrier(drawn & ~lanes | _compare(lanes, count.planes(*counted), *inputs))
-        return jnp.where((index > 0) | (drawn == _ESCAPE).any(), index + 1, len(_ATTEMPTS)), drawn
+        drawn = lax.optimization_barrier(drawn & ~lanes | _compare(lanes, ties, count.planes(*counted), *inputs))
+        return jnp.where((index > 0) | _escaped(drawn), index + 1, len(attempts)), drawn
 
     nothing = jnp.zeros((top.shape[1], count.bounds, len(stream.word)), np.uint32)
-    return lax.while_loop(lambda carry: carry[0] < len(_ATTEMPTS), attempt, (np.uint32(0), nothing))[1]
+    return lax.while_loop(lambda carry: carry[0] < len(attempts), attempt, (np.uint32(0), nothing))[1]
 
 
-def _compare(lanes: Array, planes: list[Array], stream: Stream, masks: Array, rest: Array) -> Array:
+def _escaped(drawn: Array) -> Array:
+    # XLA's reductions are slow on a CPU, so most of this one is done element by element.
+    parts = [part ^ _ESCAPE for part in jnp.split(drawn, math.gcd(len(drawn), 16))]
+    return lax.optimization_barrier(functools.reduce(jnp.minimum, parts)).min() == 0
+
+
+def _compare(lanes: Array, ties: int, planes: list[Array], stream: Stream, masks: Array, rest: Array) -> Array:
     """The bits of these lanes, or _ESCAPE if too many of them tie."""
     *uniform, first, second = stream.words(PLANES + 2)
     entries = range(len(rest))
@@ -86,7 +94,7 @@ def _compare(lanes: Array, planes: list[Array], stream: Stream, masks: Array, re
         threshold = look_up(planes, [masks[place, entry, :, None, None] for entry in entries])
         below, tied = below | (tied & threshold & ~word), tied & ~(threshold ^ word)
     choices = [rest[entry, :, None, None] for entry in entries]
-    for _ in range(UNROLLED_TIES):
+    for _ in range(ties):
         lane = tied & -tied
         threshold = look_up([plane & lane != 0 for plane in planes], choices, jnp.where)
         # Capping the uniform makes the largest threshold mean "always".

@@ -79,11 +79,11 @@ def _stack(shape: Shape, chains: Chains) -> Array:
 def _kinds(shape: Shape) -> list[tuple[int, int, Draw]]:
     trees = (TREES, shape.tree_height, partial(_draw_by_tree, shape))
     if shape.recursion.edge_sites:
-        return [(NARROW, shape.height, _draw_edges), trees]
+        return [(NARROW, shape.height, partial(_draw_edges, shape)), trees]
     draw = _draw_by_count if shape.recursion.counts_neighbours else _draw_unless_blocked
     short = max(shape.height // 4, 1)
     heights = {NARROW: shape.height, MEDIUM: shape.height, WIDE: short}
-    return [*((kind, height, partial(draw, kind)) for kind, height in heights.items()), trees]
+    return [*((kind, height, partial(draw, shape, kind)) for kind, height in heights.items()), trees]
 
 
 def _tiles(
@@ -118,17 +118,19 @@ def _tiles(
     return lax.fori_loop(0, (end - first + height - 1) // height, tile, carry)
 
 
-def _proposals(problem: Problem, rows: Array, stream: Stream) -> Array:
+def _proposals(shape: Shape, problem: Problem, rows: Array, stream: Stream) -> Array:
     """Bits that are 1 with probability fugacity / (1 + fugacity)."""
-    return packed_draw(stream, *thresholds(take(problem.weights.sites, rows)[None], logarithmic=False))
+    return packed_draw(stream, *thresholds(take(problem.weights.sites, rows)[None], logarithmic=False), shape.ties)
 
 
-def _draw_edges(problem: Problem, carry: Carry, rows: Array, site: Site, stream: Stream) -> tuple[Array, Array]:
-    return _proposals(problem, rows, stream), carry[1]
+def _draw_edges(
+    shape: Shape, problem: Problem, carry: Carry, rows: Array, site: Site, stream: Stream
+) -> tuple[Array, Array]:
+    return _proposals(shape, problem, rows, stream), carry[1]
 
 
 def _draw_unless_blocked(
-    kind: int, problem: Problem, carry: Carry, rows: Array, site: Site, stream: Stream
+    shape: Shape, kind: int, problem: Problem, carry: Carry, rows: Array, site: Site, stream: Stream
 ) -> tuple[Array, Array]:
     chains, stack = carry
 
@@ -140,11 +142,11 @@ def _draw_unless_blocked(
         blocked = fold_leaves(problem, site, add, blocked, WIDTHS[WIDE] // LEAF_GROUP)
     else:
         blocked = add(blocked, *leaves_at(problem, site, 0, WIDTHS[kind] // LEAF_GROUP))
-    return _proposals(problem, rows, stream) & ~swap(blocked), stack
+    return _proposals(shape, problem, rows, stream) & ~swap(blocked), stack
 
 
 def _draw_by_count(
-    kind: int, problem: Problem, carry: Carry, rows: Array, site: Site, stream: Stream
+    shape: Shape, kind: int, problem: Problem, carry: Carry, rows: Array, site: Site, stream: Stream
 ) -> tuple[Array, Array]:
     """Ising with one |J| at each site: the number of neighbours that pull upwards picks the threshold."""
     chains, stack = carry
@@ -157,7 +159,7 @@ def _draw_by_count(
         return count_planes([blend(flip, swap(words), words) ^ flip for words, flip in gathered])
 
     count = Count(pulling_up, (chains.spins, leaves, jnp.where(weights < 0, ALL, 0)), chains.spins.shape[1])
-    return packed_draw(stream, *thresholds(log_odds, logarithmic=True), count), stack
+    return packed_draw(stream, *thresholds(log_odds, logarithmic=True), shape.ties, count), stack
 
 
 def _draw_by_tree(

@@ -42,7 +42,10 @@ class IsingRecursion(Recursion):
     def message(value: Array, weight: Array) -> Array:
         pull = jnp.where(weight < 0, -swap(value), value)
         size, strength = jnp.abs(pull), jnp.abs(weight)
-        correction = jnp.log((1 + jnp.exp(-size - strength)) / (1 + jnp.exp(-jnp.abs(size - strength))))
+        # The correction is ln((1 + e^(-size - strength)) / (1 + near)), arranged to need one exp a chain.
+        near, far = jnp.exp(-jnp.minimum(jnp.abs(size - strength), 40)), jnp.exp(-2 * strength)
+        weaker = size < strength
+        correction = jnp.log(jnp.where(weaker, near + far, 1 + near * far) / (jnp.where(weaker, near, 1) * (1 + near)))
         message = jnp.sign(pull) * (jnp.minimum(size, strength) + correction)
         if value.shape[1] == 1:
             return message

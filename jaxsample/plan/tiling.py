@@ -19,12 +19,13 @@ class Appetite(NamedTuple):
     tile_words: int
     tree_tile_words: int
     single_site_words: int  # words of chains that take a step together
+    ties: int  # settled in a word without drawing its tile again; a large tile needs more
     call_work: float  # updates in one call, between looks at the clock and at Ctrl-C
 
 
 # Small tiles stay in a CPU's cache. A GPU wants few launches.
-CPU = Appetite(3 << 13, 64, 1 << 12, 1 << 9, 8, 2e9)
-ACCELERATOR = Appetite(3 << 19, 1024, 1 << 22, 1 << 17, 1 << 13, 2e11)
+CPU = Appetite(3 << 13, 64, 1 << 12, 1 << 9, 8, 3, 2e9)
+ACCELERATOR = Appetite(3 << 19, 1024, 1 << 22, 1 << 17, 1 << 13, 4, 2e11)
 
 _VECTOR_WORDS = 16
 _MOST_CELLS = 2**31 - 1  # a state is indexed by int32
@@ -39,6 +40,7 @@ class Shape:
     words: int
     height: int  # rows in a packed tile; models in a tile of single-site steps
     tree_height: int
+    ties: int
     slots: int
     kinds: tuple[int, ...]
     cover_rows: int
@@ -60,9 +62,17 @@ def shape_for(plan: Plan, dynamics: str, words: int, appetite: Appetite, bounds:
     tree_height = min(
         appetite.tree_tile_words // words, max(tree_rows, 64 // words, 2), _tallest_tree_tile(plan, words)
     )
-    planes = _cover_planes(plan, bounds)
     return Shape(
-        plan.recursion, dynamics, words, height, max(tree_height, 1), plan.slots, plan.kinds, plan.cover_rows, planes
+        recursion=plan.recursion,
+        dynamics=dynamics,
+        words=words,
+        height=height,
+        tree_height=max(tree_height, 1),
+        ties=appetite.ties,
+        slots=plan.slots,
+        kinds=plan.kinds,
+        cover_rows=plan.cover_rows,
+        cover_planes=_cover_planes(plan, bounds),
     )
 
 

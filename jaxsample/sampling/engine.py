@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import copy
 import math
+import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -199,13 +200,15 @@ class Engine:
 
     def run(self, task: Callable[[Block], Result], jobs: Sequence[Job]) -> list[Result]:
         placed: dict[Any, tuple[Group, Any]] = {}  # the last group on each device, as jobs come group by group
+        placing = {device: threading.Lock() for device in self.workers.devices}
 
         def on_block(job: Job, device: Any) -> Result:
-            group, problem = placed.get(device, (None, None))
-            if problem is None or group is not job.group:
-                problem = kernels.Problem(job.group.plan.tables, job.group.weights, job.group.key_table, None)
-                problem = jax.device_put(problem, device)
-                placed[device] = job.group, problem
+            with placing[device]:
+                group, problem = placed.get(device, (None, None))
+                if problem is None or group is not job.group:
+                    problem = kernels.Problem(job.group.plan.tables, job.group.weights, job.group.key_table, None)
+                    problem = jax.device_put(problem, device)
+                    placed[device] = job.group, problem
             numbers = jax.device_put(padded(job.words.astype(np.uint32), job.width), device)
             return task(Block(self, job, problem._replace(word_numbers=numbers), device))
 
