@@ -110,7 +110,7 @@ def make_plan(
     tables, sources = _tables(union, split, nodes, rows, programs, row_count)
     chain_edges = union.edges[union.free & ~split.summed_out] if union.edge_sites else union.edges[:0]
     # Unused code doubles the time to compile. A large plan keeps it, so that the next such graph compiles nothing.
-    large, used = row_count >= _LARGE_PLAN, np.diff(rows.classes).any(axis=0)
+    large, used = row_count >= _LARGE_PLAN, np.diff(rows.classes).sum(axis=0)
     sums_out = split.summed_out.any() or (large and threshold is not None)
     needs_trees = sums_out or used[TREES] or (large and union.recursion.counts_neighbours)
     return Plan(

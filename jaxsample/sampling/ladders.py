@@ -86,9 +86,12 @@ class LadderRun:
         with np.errstate(divide="ignore"):
             factor = self.scales if ising else np.log(self.scales)
         keys = np.array([(*fold(self.key, rung), 0) for rung in range(count)], np.uint32)
-        floats = (np.ones(count) if ising else self.scales, self.scales, np.diff(factor))
-        room = power_of_two(max(count, 32))
-        return Rungs(np.int32(count), *(padded(each.astype(np.float32), room) for each in floats), padded(keys, room))
+        room, floats = (
+            power_of_two(max(count, 32)),
+            (np.ones(count) if ising else self.scales, self.scales, np.diff(factor)),
+        )
+        site_scale, edge_scale, gap = (padded(each.astype(np.float32), room) for each in floats)
+        return Rungs(np.int32(count), site_scale, edge_scale, gap, padded(keys, room))
 
 
 def _statistic(engine: Engine) -> Statistic:

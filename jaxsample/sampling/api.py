@@ -124,7 +124,7 @@ def sample(
 
             results = temper(request, ladder, workers, tracker)
         else:
-            results = run(request, workers, tracker, saved, destination and destination.words_file)
+            results = run(request, workers, tracker, saved, destination.words_file if destination else None)
         failed = [index for index, each in enumerate(results) if length is None and each.guarantee.kind == "none"]
         if destination and (on_failure == "keep" or not failed or len(failed) < len(results)):
             tracker.begin("saving")
