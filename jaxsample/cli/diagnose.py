@@ -125,7 +125,7 @@ def _chains(model: "Model", dynamics: str, threshold: Any, chains: int, draws: i
     unit, starts = time_unit(dynamics), js.sample(model, chains, seed=seed, on_failure="keep")
     draws = draws or max(min(int(_TRACE_SPINS / chains / max(model.n_sites, 1)), _USUAL_DRAWS), 10)
     thin = 1 if dynamics == "sweep" else max(int(free_sites(model, threshold).sum()), 1)
-    run = {unit: 0, "draws": draws, "thin": thin, "record": ["states", "size"]}
+    run: dict[str, Any] = {unit: 0, "draws": draws, "thin": thin, "record": ["states", "size"]}
     result = js.sample(model, init=starts, dynamics=dynamics, degree_threshold=threshold, **run)
     sites, size = js.diagnostics.chain_summary(result), js.diagnostics.chain_summary(result, "size")
     report: Report = {"unit": unit, "run": f"{chains:,} chains from {starts.guarantee.kind} samples, {draws:,} draws"}

@@ -117,7 +117,7 @@ def _telling_thresholds(degree_counts: np.ndarray, auto: int) -> list[int]:
     degrees = np.flatnonzero(degree_counts)
     if len(degrees) <= _MOST_ROWS:
         return degrees.tolist()
-    marks = np.geomspace(max(degrees[0], 1), degrees[-1], _MOST_ROWS - 5).round()
+    marks = np.geomspace(max(int(degrees[0]), 1), int(degrees[-1]), _MOST_ROWS - 5).round()
     places = np.r_[np.searchsorted(degrees, marks), np.searchsorted(degrees, auto) + np.arange(-2, 3)]
     return degrees[np.clip(places, 0, len(degrees) - 1)].tolist()
 

@@ -63,6 +63,7 @@ def mean_energy(model: Model, *, order: Cost | None = None, max_entries: int = M
     """The mean of -Σ J s s' - Σ h s in an Ising model, which `Samples.energies` estimates."""
     model = require_ising(model)
     _, sites, edges = solve(model, order=order, max_entries=max_entries)
+    assert edges is not None
     return float(-model.couplings @ (edges * AGREEMENT).sum(axis=(1, 2)) - model.fields @ (2 * sites - 1))
 
 

@@ -66,7 +66,8 @@ def packed_figures(words: np.ndarray, chains: int) -> Figures:
         centring = sums[:, draws - lags] - sums[:, lags] + sums[:, -1:] * lags / draws
         covariances = np.hstack([covariances, (products - centring) / (count * draws)])
         times[pending] = geyer_time(covariances, between[pending], count, draws)
-        pending, covariances = (each[np.isnan(times[pending])] for each in (pending, covariances))
+        unfinished = np.isnan(times[pending])
+        pending, covariances = pending[unfinished], covariances[unfinished]
     for site in pending:
         times[site] = plain_figures(halves(lanes(words[site].T, chains).T[None]).astype(float)).time[0]
     return Figures(potential_reduction(within, between, draws), times)

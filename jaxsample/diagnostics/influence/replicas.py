@@ -106,7 +106,8 @@ class BitMatrix:
         """The sample covariance matrix times each column, without forming that matrix."""
 
         def add_up(parts: Iterator[Any]) -> np.ndarray:
-            products, totals = 0.0, 0.0
+            products: Any = 0.0
+            totals: Any = 0.0
             for product, total in parts:
                 products, totals = products + np.asarray(product, float), totals + np.asarray(total, float)
             return np.reshape(products, (self._height, -1))[: self.rows] - np.outer(self.means, totals)

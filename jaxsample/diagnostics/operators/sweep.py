@@ -41,7 +41,7 @@ class Sweep(Operator):
         self._given = order is not None
         self._classes = [self._places(order)] if self._given else self._colour_classes()
         self.homogeneous = len(self._classes) <= 1
-        self._orders = (-1, np.zeros(0))
+        self._orders: tuple[int, np.ndarray] = (-1, np.zeros(0))
         self._first = self._order_at(0)
         self.order = self.sites[self._first]
         by_site, ends = stable_order(space.place), offsets(np.bincount(space.place, minlength=len(self.sites)))[1:-1]
