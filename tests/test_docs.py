@@ -14,7 +14,7 @@ ROOT = Path(__file__).resolve().parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 SOURCES = sorted((ROOT / "jaxsample").rglob("*.py"))
 LAYERS = [
-    ("errors", "arrays", "files", "seeds", "__init__"),
+    ("errors", "arrays", "files", "seeds"),
     ("graphs",),
     ("models",),
     ("results",),
@@ -23,7 +23,7 @@ LAYERS = [
     ("kernels",),
     ("sampling",),
     ("diagnostics", "theory", "counting", "fitting"),
-    ("experiments", "dimod", "cli", "__main__"),
+    ("experiments", "dimod", "cli", "__main__", "__init__"),
 ]
 
 
