@@ -206,7 +206,7 @@ def test_another_graph_or_parameter_compiles_nothing():
         for seed in range(1, 8):
             run(seed)
         assert not seen
-        js.sample(js.HardCore(js.gnp(10_000, 4)), 7 * 32, sweeps=0)
+        js.sample(js.HardCore(js.gnp(70_000, 1)), 64, sweeps=0)
         assert seen
 
 

@@ -7,6 +7,7 @@ import socket
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 import jax
 import numpy as np
@@ -258,6 +259,20 @@ def test_a_full_disk_leaves_the_last_checkpoint(tmp_path, monkeypatch):
         finished = js.sample(model, checkpoint=path, **options)
     assert (path.read_bytes(), list(tmp_path.iterdir())) == (saved, [path])
     assert np.array_equal(finished.words, js.sample(model, **options).words)
+
+
+def test_a_version_1_checkpoint_opens(tmp_path):
+    """The file was written by 0.1.0 at the end of this run, and must never be made again."""
+    path = tmp_path / "run"
+    path.write_bytes((Path(__file__).parent / "version-1.checkpoint").read_bytes())
+    with np.load(path) as stored:
+        words = stored["words"]
+    stages = []
+    samples = js.sample(
+        js.HardCore(js.grid(3)), 40, seed=1, checkpoint=path, progress=lambda stage, _: stages.append(stage)
+    )
+    assert (np.array_equal(samples.words, words), samples.guarantee.kind) == (True, "exact")
+    assert not any("pilot" in stage for stage in stages)
 
 
 def test_a_checkpoint_knows_its_recorded_function(tmp_path):

@@ -104,6 +104,8 @@ def block_width(plan: Plan, words: int, workers: int, appetite: Appetite, memory
     widest = min(suits, 1 << int(math.log2(fits)))
     blocks = workers * math.ceil(words / widest / workers)
     width = math.ceil(words / blocks)
+    if plan.sweeps and 1 < width < _VECTOR_WORDS // 2 <= widest:
+        return _VECTOR_WORDS // 2  # shorter rows are not vectorised, and cost more than padding them does
     return power_of_two(width) if width < _VECTOR_WORDS else _VECTOR_WORDS * math.ceil(width / _VECTOR_WORDS)
 
 
