@@ -90,7 +90,9 @@ def bytes_per_word(plan: Plan, bounds: int) -> int:
     return 4 * (bounds * (2 * state + stack) + rows)
 
 
-def block_width(plan: Plan, words: int, workers: int, appetite: Appetite, memory: int, per_word: int) -> int:
+def block_width(
+    plan: Plan, words: int, workers: int, appetite: Appetite, memory: int, per_word: int, bounds: int
+) -> int:
     """The words in a block, when `words` are shared among `workers` that have `memory` bytes each."""
     rows = len(plan.tables.sites)
     fits = min((memory - table_bytes(plan)) // per_word, 8 * _MOST_CELLS // per_word)
@@ -104,8 +106,8 @@ def block_width(plan: Plan, words: int, workers: int, appetite: Appetite, memory
     widest = min(suits, 1 << int(math.log2(fits)))
     blocks = workers * math.ceil(words / widest / workers)
     width = math.ceil(words / blocks)
-    if plan.sweeps and 1 < width < _VECTOR_WORDS // 2 <= widest:
-        return _VECTOR_WORDS // 2  # shorter rows are not vectorised, and cost more than padding them does
+    if plan.sweeps and bounds == 1 and 1 < width < _VECTOR_WORDS // 2 <= widest:
+        return _VECTOR_WORDS // 2  # shorter rows cost a chain more than padding does; intervals gain nothing
     return power_of_two(width) if width < _VECTOR_WORDS else _VECTOR_WORDS * math.ceil(width / _VECTOR_WORDS)
 
 

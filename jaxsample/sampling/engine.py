@@ -174,7 +174,7 @@ class Engine:
         sharing = 1 if groups >= 2 * threads else threads // math.gcd(threads, groups)
         per_word = copies * bytes_per_word(plan, bounds)
         memory = self.workers.memory(table_bytes(plan) + min(words, 16) * per_word)
-        return block_width(plan, words, sharing, self.workers.appetite, memory, per_word)
+        return block_width(plan, words, sharing, self.workers.appetite, memory, per_word, bounds)
 
     def jobs(
         self, wanted: Iterable[tuple[Group, np.ndarray]], time: float, bounds: int = 1, copies: int = 1
