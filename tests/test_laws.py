@@ -60,15 +60,15 @@ def test_conditioning_on_hubs_is_told_from_summing_them_out(name, dynamics):
 @pytest.mark.parametrize("dynamics", DYNAMICS)
 @pytest.mark.parametrize("name", ["hardcore", "ising", "matchings"])
 def test_a_biased_kernel_fails(name, dynamics, monkeypatch):
-    from jaxsample.sampling import engine
+    from jaxsample.sampling import groups
 
-    honest = engine.gather_weights
+    honest = groups.gather_weights
 
     def biased(sources, models):
         weights = honest(sources, models)
         return weights._replace(sites=weights.sites * np.float32(1.04) + np.float32(0.04))
 
-    monkeypatch.setattr(engine, "gather_weights", biased)
+    monkeypatch.setattr(groups, "gather_weights", biased)
     model = ZOO[name]
     samples = js.sample(model, CHAINS, seed=1, **length_of(dynamics, 40 if dynamics == "sweep" else 400))
     assert worst_marginal(samples, js.exact.marginals(model)) > LIMIT or stationary_misfit(samples) > LIMIT

@@ -100,7 +100,7 @@ def test_what_cannot_fit_is_refused_with_its_size():
 def test_every_kernel_lowers_for_cuda_without_collectives(name, dynamics):
     engine = Engine([ZOO[name]], [(0, 0)], dynamics, None if dynamics == "metropolis" else 3)
     (group,) = engine.groups
-    problem = kernels.Problem(group.plan.tables, group.weights, group.key_table, np.arange(64, dtype=np.uint32))
+    problem = group.problem._replace(word_numbers=np.arange(64, dtype=np.uint32))
     shape, clock = tiling.shape_for(group.plan, dynamics, 64, tiling.ACCELERATOR, 2), (np.uint32(0), np.int32(1))
 
     def everything(problem, words):

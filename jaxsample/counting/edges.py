@@ -19,7 +19,7 @@ from jaxsample.models import FREE, HardCore, Ising, Matchings, Model, require_mo
 from jaxsample.plan.tables import FIRST_ROW
 from jaxsample.results import Guarantee
 from jaxsample.results.packing import LANES
-from jaxsample.sampling.engine import Group
+from jaxsample.sampling.groups import Group
 
 _BATCH_SITES = 1 << 21
 _STARTING_UPDATES = 2e5  # for each site of each subgraph: its plan, its perfect starts and the pilot

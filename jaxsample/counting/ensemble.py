@@ -11,8 +11,10 @@ from jaxsample.counting.job import Job
 from jaxsample.errors import whole_number
 from jaxsample.models import Model
 from jaxsample.results.packing import LANES
+from jaxsample.sampling.block import Block
 from jaxsample.sampling.devices import compiled
-from jaxsample.sampling.engine import Block, Engine, Group
+from jaxsample.sampling.engine import Engine
+from jaxsample.sampling.groups import Group
 from jaxsample.sampling.ledger import columns
 from jaxsample.sampling.perfect import MAX_TIME
 from jaxsample.seeds import fold

@@ -7,7 +7,7 @@ import numpy as np
 from jaxsample.counting.tallies import tally_sites
 from jaxsample.models import FREE, HardCore, Ising, Model
 from jaxsample.models.scaling import scaled
-from jaxsample.sampling.engine import Group
+from jaxsample.sampling.groups import Group
 
 
 class Slopes(NamedTuple):

@@ -10,8 +10,8 @@ from jaxsample.counting.job import Untrusted
 from jaxsample.models.extremes import opposed_states
 from jaxsample.results import Guarantee
 from jaxsample.results.packing import ALL, LANES
+from jaxsample.sampling.block import Block
 from jaxsample.sampling.diagnosed import PILOT_CHAINS, SAFETY_FACTOR, mixing_times
-from jaxsample.sampling.engine import Block
 from jaxsample.sampling.pilot import closing_times
 from jaxsample.sampling.routes import sweep_cost
 

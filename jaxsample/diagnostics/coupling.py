@@ -12,7 +12,8 @@ from jaxsample.kernels import time_unit
 from jaxsample.plan import check_threshold
 from jaxsample.results import Estimate
 from jaxsample.results.packing import LANES, unpack, words_for
-from jaxsample.sampling.engine import Block, Engine
+from jaxsample.sampling.block import Block
+from jaxsample.sampling.engine import Engine
 from jaxsample.sampling.perfect import MAX_TIME
 from jaxsample.sampling.request import Models
 

@@ -169,7 +169,7 @@ def _memory(model: Model, threshold: int, chains: int) -> Memory:
     plan, workers, words = make_plan([model], True, threshold), Workers(), math.ceil(chains / LANES)
     tables, per_word, threads = table_bytes(plan), bytes_per_word(plan, 2), len(workers.devices)
     offered = max(workers.memory(tables + min(words, 16) * per_word), tables + per_word)
-    width = block_width(plan, words, threads, workers.appetite, offered, per_word, 2)
+    width = block_width(plan, words, threads, workers.appetite, offered, per_word)
     busy = min(threads, math.ceil(words / width))
     return Memory(
         chains=chains,

@@ -16,8 +16,9 @@ from jaxsample.plan.tiling import Shape
 from jaxsample.results import Estimate
 from jaxsample.results.packing import LANES
 from jaxsample.sampling import sample
+from jaxsample.sampling.block import Block
 from jaxsample.sampling.devices import Cancelled, compiled
-from jaxsample.sampling.engine import Block, Engine
+from jaxsample.sampling.engine import Engine
 from jaxsample.sampling.progress import Progress
 from jaxsample.seeds import Key, fold, seed_of
 

@@ -19,8 +19,8 @@ def advance(shape: Shape, problem: Problem, chains: Chains, time: Array, count: 
 
 
 def finished(shape: Shape, problem: Problem, chains: Chains, time: Array) -> Array:
-    """Whole states from chains, or from the lower bounds of intervals: site × word, padded like the rows."""
-    return by_site(problem.tables, finalise(shape, problem, lower_bound(chains), time))[:, 0]
+    """Whole states from chains: site × word, padded like the rows."""
+    return by_site(problem.tables, finalise(shape, problem, chains, time))[:, 0]
 
 
 def spins(shape: Shape, problem: Problem, chains: Chains) -> Array:
@@ -40,6 +40,7 @@ __all__ = [
     "Problem",
     "advance",
     "finished",
+    "lower_bound",
     "spins",
     "start",
     "start_intervals",

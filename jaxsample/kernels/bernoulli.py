@@ -63,6 +63,7 @@ def packed_draw(stream: Stream, top: Array, rest: Array, ties: int, count: Count
     one word in 3 · 10^7 has more than three, and one in 5 · 10^9 more than four. The bits do not depend on it.
     """
     attempts = np.array([_ALL, *((2**ties - 1 << low) % 2**32 for low in range(0, 32, ties))], np.uint32)
+    top = lax.optimization_barrier(top)  # or it would be worked out again for each plane
     masks = -(top >> np.arange(PLANES - 1, -1, -1, dtype=np.uint32)[:, None, None] & 1)
 
     # XLA would compute everything twice for a second output. So a word with ties left is marked by a value, and its

@@ -27,14 +27,6 @@ def count_planes(words: Sequence[Array]) -> list[Array]:
     return planes
 
 
-def add_bit(planes: Sequence[Array], bit: Array, subtract: bool = False) -> list[Array]:
-    result = []
-    for plane in planes:
-        result.append(plane ^ bit)
-        bit = bit & (~plane if subtract else plane)
-    return result
-
-
 def blend(mask: Array, where_set: Array, elsewhere: Array) -> Array:
     return elsewhere ^ (mask & (where_set ^ elsewhere))
 

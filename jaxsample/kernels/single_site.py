@@ -27,16 +27,17 @@ def steps(shape: Shape, problem: Problem, chains: Chains, time: Array, count: Ar
     chain_number = take(problem.word_numbers, word) * LANES + lane.astype(np.uint32)
     shift = lane.astype(np.uint32)[:, None]
 
-    def cells(rows: Array) -> Array:
-        return (rows[:, None] * bounds + np.arange(bounds, dtype=np.int32)) * shape.words + word[:, None]
+    def cells(array: Array, rows: Array) -> Array:
+        depth = array.shape[1]
+        return (rows[:, None] * depth + np.arange(depth, dtype=np.int32)) * shape.words + word[:, None]
 
     def read(array: Array, rows: Array) -> Array:
-        return (take(array.ravel(), cells(rows)) >> shift & 1)[:, :, None]
+        return (take(array.ravel(), cells(array, rows)) >> shift & 1)[:, :, None]
 
     def change(array: Array, rows: Array, difference: Array) -> Array:
         # Chains share words but not bits, so adding their differences touches each one's own bit alone.
         moved = difference[:, :, 0] << shift
-        return array.ravel().at[cells(rows)].add(moved, mode="promise_in_bounds").reshape(array.shape)
+        return array.ravel().at[cells(array, rows)].add(moved, mode="promise_in_bounds").reshape(array.shape)
 
     def some_models(tile: Array, chains: Chains) -> Chains:
         model = tile * shape.height + slot
@@ -61,13 +62,13 @@ def steps(shape: Shape, problem: Problem, chains: Chains, time: Array, count: Ar
             else:
                 ones = uniform.heat_bath(odds[..., 0], recursion.logarithmic)
             new = (ones & (choices > 0)[:, None, None]).astype(np.uint32)
-            if covers:
+            if covers is not None:
                 ends = (site.end_a, site.end_b)
-                before = [[read(plane, end) for plane in covers] for end in ends]
+                before = lax.optimization_barrier(jnp.concatenate([read(covers, end) for end in ends]))
                 new, after = settle_edge(old, new, before)
-                new, differences = lax.optimization_barrier((new, jax.tree.map(jnp.subtract, after, before)))
-                for end, planes in zip(ends, differences, strict=True):
-                    covers = [change(plane, end, moved) for plane, moved in zip(covers, planes, strict=True)]
+                new, differences = lax.optimization_barrier((new, after - before))
+                for end, moved in zip(ends, jnp.split(differences, 2), strict=True):
+                    covers = change(covers, end, moved)
             return Chains(change(spins, rows, lax.optimization_barrier(new - old)), covers), stack
 
         stack = jnp.zeros((shape.slots * len(slot), bounds, 1, 1), np.float32)

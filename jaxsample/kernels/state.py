@@ -8,7 +8,7 @@ import numpy as np
 from jax import lax
 
 from jaxsample.arrays import Array
-from jaxsample.kernels.bits import add_bit, any_of
+from jaxsample.kernels.bits import any_of
 from jaxsample.models.recursion import swap
 from jaxsample.plan.tables import FIRST_ROW, ONE_ROW, Site, Tables, Weights
 from jaxsample.plan.tiling import Shape
@@ -29,7 +29,7 @@ class Chains(NamedTuple):
     """One bit a chain, in one bound, or in a lower and an upper one. Summed-out rows are 0 until finalisation."""
 
     spins: Array  # row × bound × word
-    covers: list[Array]  # for matchings, the bit planes of the number of edges at each vertex, each like `spins`
+    covers: Array | None  # for matchings, the number of edges at each vertex: vertex × (bit plane, bound) × word
 
 
 def take(array: Array, index: Array) -> Array:
@@ -46,14 +46,26 @@ def sites_at(problem: Problem, rows: Array) -> Site:
 
 def leaf_reader(chains: Chains, read: Callable[[Array, Array], Array] = take) -> Callable[[Array], Array]:
     """Reads the words of leaves: spins, or for matchings whether vertices are covered."""
-    return lambda rows: any_of([read(plane, rows) for plane in chains.covers or [chains.spins]])
+    if chains.covers is None:
+        return lambda rows: read(chains.spins, rows)
+    bounds = chains.spins.shape[1]
+    return lambda rows: any_of(jnp.split(read(chains.covers, rows), chains.covers.shape[1] // bounds, axis=1))
 
 
-def settle_edge(old: Array, wanted: Array, counts: list[list[Array]]) -> tuple[Array, list[list[Array]]]:
-    """An edge is on where it is `wanted` and no other edge covers an end. Returns it, and both ends' new counts."""
-    others = [add_bit(planes, old, subtract=True) for planes in counts]
-    new = lax.optimization_barrier(wanted & ~swap(any_of(others[0] + others[1])))
-    return new, [add_bit(planes, new) for planes in others]
+def settle_edge(old: Array, wanted: Array, counts: Array) -> tuple[Array, Array]:
+    """An edge is on where it is `wanted` and no other edge covers an end. Returns it, and its ends' new counts.
+
+    `counts` has the covers' rows of all first ends, and then those of all second ends.
+    """
+    by_end = counts.reshape(2, len(old), -1, *old.shape[1:])
+    lowest, *higher = planes = jnp.unstack(by_end, axis=2)
+    by_others = any_of(jnp.unstack(any_of([lowest & ~old, *higher])))
+    new = lax.optimization_barrier(wanted & ~swap(by_others))
+    # Adding 1 carries past the planes that are 1, and taking it away borrows past those that are 0.
+    flips = (old ^ new)[:, None]
+    for place, plane in enumerate(planes[:-1]):
+        flips &= (plane ^ old)[:, :, None] | ALL * (np.arange(len(planes)) <= place)[:, None, None]
+    return new, (by_end ^ flips).reshape(counts.shape)
 
 
 def _chain_rows(tables: Tables) -> Array:
@@ -72,10 +84,10 @@ def start(shape: Shape, tables: Tables, words: Array | None = None) -> Chains:
     spins = jnp.zeros((len(tables.sites), 1, shape.words), np.uint32)
     if words is not None:
         spins = jnp.where(_chain_rows(tables)[:, None, None], put(spins, tables.site_rows, words[:, None]), 0)
-    covers = []
+    covers = None
     if shape.recursion.edge_sites:  # the edges of a matching share no vertex, so adding words carries nothing
         empty = jnp.zeros((shape.cover_rows, 1, shape.words), np.uint32)
-        covers = [empty if words is None else _vertex_totals(shape, tables, spins)]
+        covers = empty if words is None else _vertex_totals(shape, tables, spins)
     return Chains(spins.at[ONE_ROW].set(ALL), covers)
 
 
@@ -86,23 +98,24 @@ def start_intervals(shape: Shape, tables: Tables, bounds: Array | None = None) -
     spins = upper_only if bounds is None else put(jnp.zeros_like(bounds), tables.site_rows, bounds)
     spins = in_chain[:, None, None] * spins
 
-    def add_lane(lane: Array, covers: list[Array]) -> list[Array]:
-        counts = _vertex_totals(shape, tables, spins >> lane & 1)
-        return [plane | (counts >> place & 1) << lane for place, plane in enumerate(covers)]
+    def planes(counts: Array) -> Array:
+        return counts[:, None] >> np.arange(shape.cover_planes, dtype=np.uint32)[:, None, None] & 1
 
-    covers: list[Array] = []
+    def add_lane(lane: Array, covers: Array) -> Array:
+        return covers | planes(_vertex_totals(shape, tables, spins >> lane & 1)) << lane
+
+    covers = None
     if shape.recursion.edge_sites and bounds is None:
-        counts = _vertex_totals(shape, tables, in_chain)[:, None, None]
-        covers = [(counts >> place & 1) * upper_only for place in range(shape.cover_planes)]
+        covers = planes(_vertex_totals(shape, tables, in_chain)[:, None, None]) * upper_only
     elif shape.recursion.edge_sites:
-        covers = [jnp.zeros((shape.cover_rows, 2, shape.words), np.uint32)] * shape.cover_planes
+        covers = jnp.zeros((shape.cover_rows, shape.cover_planes, 2, shape.words), np.uint32)
         covers = lax.fori_loop(np.uint32(0), np.uint32(LANES), add_lane, covers)
-    return Chains(spins.at[ONE_ROW].set(ALL), covers)
+    return Chains(spins.at[ONE_ROW].set(ALL), None if covers is None else covers.reshape(len(covers), -1, shape.words))
 
 
 def lower_bound(chains: Chains) -> Chains:
     """The lower bound as a chain. It is a valid state, as it lies below one."""
-    return Chains(chains.spins[:, :1], [plane[:, :1] for plane in chains.covers[:1]])
+    return Chains(chains.spins[:, :1], None if chains.covers is None else chains.covers[:, :1])
 
 
 def by_site(tables: Tables, chains: Chains) -> Array:

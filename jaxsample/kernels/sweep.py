@@ -9,7 +9,7 @@ from jax import lax
 
 from jaxsample.arrays import Array
 from jaxsample.kernels.bernoulli import LANE_BITS, Count, Stream, lane_uniforms, pack_lanes, packed_draw, thresholds
-from jaxsample.kernels.bits import any_of, blend, count_planes
+from jaxsample.kernels.bits import any_of, count_planes
 from jaxsample.kernels.state import (
     CLASS_ORDER,
     FINALISATION,
@@ -80,9 +80,10 @@ def _kinds(shape: Shape) -> list[tuple[int, int, Draw]]:
     trees = (TREES, shape.tree_height, partial(_draw_by_tree, shape))
     if shape.recursion.edge_sites:
         return [(NARROW, shape.height, partial(_draw_edges, shape)), trees]
-    draw = _draw_by_count if shape.recursion.counts_neighbours else _draw_unless_blocked
-    short = max(shape.height // 4, 1)
-    heights = {NARROW: shape.height, MEDIUM: shape.height, WIDE: short}
+    heights = {MEDIUM: shape.height, WIDE: max(shape.height // 4, 1)}
+    draw = _draw_unless_blocked
+    if shape.recursion.counts_neighbours:
+        heights, draw = {NARROW: shape.height} | heights, _draw_by_count
     return [*((kind, height, partial(draw, shape, kind)) for kind, height in heights.items()), trees]
 
 
@@ -105,13 +106,13 @@ def _tiles(
         new, stack = draw(problem, carry, rows, site, stream)
 
         old = lax.dynamic_slice_in_dim(spins, top, height, allow_negative_indices=False)
-        if covers:
-            ends = (site.end_a, site.end_b)
-            old, counts = lax.optimization_barrier(old), [[take(plane, end) for plane in covers] for end in ends]
-            new, counts = lax.optimization_barrier(settle_edge(old, new, counts))
-            covers = [put(put(plane, ends[0], a), ends[1], b) for plane, a, b in zip(covers, *counts, strict=True)]
+        if covers is not None:
+            ends = jnp.concatenate([site.end_a, site.end_b])
+            old, counts = lax.optimization_barrier(old), take(covers, ends)
+            new, counts = settle_edge(old, new, counts)
+            covers = put(covers, ends, lax.optimization_barrier(counts))
             # This row is all 0. Reading it orders the writes, where jax 0.10 would else copy the whole state.
-            new |= any_of([plane[ZERO_ROW] for plane in covers])
+            new |= covers[ZERO_ROW, 0]
         new = lax.optimization_barrier(jnp.where(inside[:, None, None], new, old))
         return Chains(lax.dynamic_update_slice_in_dim(spins, new, top, 0, allow_negative_indices=False), covers), stack
 
@@ -154,11 +155,15 @@ def _draw_by_count(
     balance = 2 * np.arange(WIDTHS[kind] + 1, dtype=np.int32)[:, None] - site.leaf_count
     log_odds = jnp.abs(weights[:, 0]) * balance.astype(np.float32) + take(problem.weights.sites, rows)
 
-    def pulling_up(spins: Array, leaves: Array, opposed: Array) -> list[Array]:
-        gathered = [(take(spins, leaves[:, leaf]), opposed[:, leaf, None, None]) for leaf in range(WIDTHS[kind])]
-        return count_planes([blend(flip, swap(words), words) ^ flip for words, flip in gathered])
+    bounds, opposed = chains.spins.shape[1], weights.T[:, :, None] < 0
+    # Across a negative coupling, a neighbour's upper bound makes this site's lower one.
+    bound = (np.arange(bounds, dtype=np.int32) ^ opposed) & (bounds - 1)
 
-    count = Count(pulling_up, (chains.spins, leaves, jnp.where(weights < 0, ALL, 0)), chains.spins.shape[1])
+    def pulling_up(spins: Array, leaves: Array, bound: Array, flips: Array) -> list[Array]:
+        gathered = (take(spins, (leaves[:, leaf, None], bound[leaf])) for leaf in range(WIDTHS[kind]))
+        return count_planes([words ^ flips[leaf, :, None] for leaf, words in enumerate(gathered)])
+
+    count = Count(pulling_up, (chains.spins, leaves, bound, jnp.where(opposed, ALL, 0)), bounds)
     return packed_draw(stream, *thresholds(log_odds, logarithmic=True), shape.ties, count), stack
 
 

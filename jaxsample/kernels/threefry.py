@@ -1,7 +1,9 @@
 """Threefry-4x32 (Salmon, Moraes, Dror and Shaw), written out so that XLA fuses it with the update."""
 
 from collections.abc import Sequence
+from functools import partial
 
+import jax
 import numpy as np
 
 from jaxsample.arrays import Array
@@ -12,6 +14,7 @@ _ROTATIONS = ((10, 26), (11, 21), (13, 27), (23, 5), (6, 20), (17, 11), (25, 10)
 _PARITY = np.uint32(0x1BD11BDA)
 
 
+@partial(jax.jit, static_argnames="rounds")  # traced once, however often a kernel calls it
 def threefry(key: Sequence[Array], counter: Sequence[Array], rounds: int = ROUNDS) -> list[Array]:
     """Four random words from four key words and four counter words, all uint32 and broadcast together."""
     schedule = [*key, key[0] ^ key[1] ^ key[2] ^ key[3] ^ _PARITY]

@@ -16,11 +16,8 @@ from jaxsample.plan.rows import Rows, arrange_rows
 from jaxsample.plan.split import Split, finishing_ranks, split_at
 from jaxsample.plan.tables import (
     FIRST_ROW,
-    MEDIUM,
-    NARROW,
     ONE_ROW,
     TREES,
-    WIDE,
     ZERO_ROW,
     Node,
     Site,
@@ -35,7 +32,7 @@ from jaxsample.plan.walks import MAX_DEPTH, WEIGHT_0, Intractable, Leaves, Nodes
 Threshold = int | Literal["auto"] | None
 
 _SMALL_TABLE = 3 << 14
-_LARGE_PLAN = 3 << 10
+_LARGE_PLAN, _LATTICE_DEGREE = 3 << 10, 6
 
 
 @dataclass(frozen=True, eq=False)
@@ -109,10 +106,14 @@ def make_plan(
     row_count = capacity(FIRST_ROW + max(len(union.free), len(models)), max(least_rows, 48))
     tables, sources = _tables(union, split, nodes, rows, programs, row_count)
     chain_edges = union.edges[union.free & ~split.summed_out] if union.edge_sites else union.edges[:0]
-    # Unused code doubles the time to compile. A large plan keeps it, so that the next such graph compiles nothing.
-    large, used = row_count >= _LARGE_PLAN, np.diff(rows.classes).sum(axis=0)
-    sums_out = split.summed_out.any() or (large and threshold is not None)
-    needs_trees = sums_out or used[TREES] or (large and union.recursion.counts_neighbours)
+    # Unused code doubles the time to compile. A large plan with uneven degrees keeps it, as the next such graph may
+    # need it and should compile nothing.
+    spare = row_count >= _LARGE_PLAN and union.degrees.max(initial=0) > _LATTICE_DEGREE
+    sums_out = split.summed_out.any() or (spare and threshold is not None)
+    counts = np.diff(rows.classes).sum(axis=0)
+    needed = counts > 0
+    needed[:TREES] |= spare and counts[:TREES].sum() > counts[TREES]
+    needed[TREES] |= sums_out or (spare and union.recursion.counts_neighbours)
     return Plan(
         recursion=union.recursion,
         sweeps=sweeps,
@@ -124,7 +125,7 @@ def make_plan(
         cover_rows=capacity(FIRST_ROW + union.n, min(row_count, _SMALL_TABLE)) if union.edge_sites else 0,
         max_cover=int(np.bincount(chain_edges.ravel()).max(initial=0)),
         slots=capacity(int(programs.out.max(initial=0)) + 1, 24) if sums_out else 0,
-        kinds=(NARROW, MEDIUM, *([WIDE] if large or used[WIDE] else []), *([TREES] if needs_trees else [])),
+        kinds=tuple(np.flatnonzero(needed).tolist()),
         typical_run=max(rows.typical_run, least_rows / 64),
         typical_tree_run=rows.typical_tree_run,
         work=len(rows.order)
@@ -189,7 +190,7 @@ def _tables(
     small = min(_SMALL_TABLE, 16 * row_count)
     node_count = capacity(1 + len(step), max(small, row_count // 8))
     group_count = capacity(len(programs.leaf_edges), small)
-    class_count = capacity(len(rows.classes), min(max(row_count // 8, 24), 1536))
+    class_count = capacity(len(rows.classes), min(max(row_count // 8, 24), max(row_count // 128, 384), 1536))
     site_table = table(sites, FIRST_ROW, row_count)
     site_table[ZERO_ROW, -2:] = ONE_ROW
     tables = Tables(

@@ -7,7 +7,7 @@ import numpy as np
 from jaxsample.arrays import group_max, run_starts, stable_order
 from jaxsample.plan.colouring import colour_classes
 from jaxsample.plan.split import Split
-from jaxsample.plan.tables import FIRST_ROW, LEAF_GROUP, NARROW, TREES, WIDE, WIDTHS
+from jaxsample.plan.tables import FIRST_ROW, LEAF_GROUP, MEDIUM, NARROW, TREES, WIDE, WIDTHS
 from jaxsample.plan.union import Union
 from jaxsample.plan.walks import Leaves, Nodes
 
@@ -38,7 +38,7 @@ def arrange_rows(
     if sweeps:
         label = colour_classes(union, split)[sites]
         kind = np.where(summed_out | (label % 2 == 1), TREES, _packed_kinds(union, strengths)[sites])
-        # Narrow sites all cost the same, and their own order keeps neighbours close in memory.
+        # Packed sites of one width all cost the same, and their own order keeps neighbours close in memory.
         cost = np.minimum(node_count, 1023) << 10 | np.minimum(-(-leaf_count // LEAF_GROUP), 1023)
         cost[kind < WIDE] = 0
     else:
@@ -62,7 +62,7 @@ def _packed_kinds(union: Union, strengths: np.ndarray) -> np.ndarray:
         return np.full(len(union.edges), NARROW)
     kind = np.searchsorted(WIDTHS, union.degrees)
     if not union.recursion.counts_neighbours:
-        return np.minimum(kind, WIDE)
+        return np.clip(kind, MEDIUM, WIDE)  # four more gathers cost less than another kind of tile
     if (strengths == strengths[:1]).all():
         strongest = weakest = np.full(union.n, strengths.max(initial=0))
     else:

@@ -27,7 +27,7 @@ class Appetite(NamedTuple):
 CPU = Appetite(3 << 13, 64, 1 << 12, 1 << 9, 8, 3, 2e9)
 ACCELERATOR = Appetite(3 << 19, 1024, 1 << 22, 1 << 17, 1 << 13, 4, 2e11)
 
-_VECTOR_WORDS = 16
+_VECTOR_WORDS, _SINGLE_WORD_COST = 16, 6
 _MOST_CELLS = 2**31 - 1  # a state is indexed by int32
 
 
@@ -54,7 +54,8 @@ def appetite_of(platform: str) -> Appetite:
 def shape_for(plan: Plan, dynamics: str, words: int, appetite: Appetite, bounds: int = 1) -> Shape:
     rows = len(plan.tables.sites)
     if plan.sweeps:
-        height = min(max(appetite.tile_words // words, 1), _power_of_four_below(max(plan.typical_run, 4)), rows)
+        fills_tile = max(appetite.tile_words // max(words, 4), 1)
+        height = min(fills_tile, _power_of_four_below(max(plan.typical_run, 4)), rows)
     else:
         height = min(max(appetite.single_site_words // words, 1), power_of_two(len(plan.thresholds)))
     # Most classes of tree sites are short, unless every site has couplings of its own.
@@ -90,9 +91,7 @@ def bytes_per_word(plan: Plan, bounds: int) -> int:
     return 4 * (bounds * (2 * state + stack) + rows)
 
 
-def block_width(
-    plan: Plan, words: int, workers: int, appetite: Appetite, memory: int, per_word: int, bounds: int
-) -> int:
+def block_width(plan: Plan, words: int, workers: int, appetite: Appetite, memory: int, per_word: int) -> int:
     """The words in a block, when `words` are shared among `workers` that have `memory` bytes each."""
     rows = len(plan.tables.sites)
     fits = min((memory - table_bytes(plan)) // per_word, 8 * _MOST_CELLS // per_word)
@@ -106,9 +105,18 @@ def block_width(
     widest = min(suits, 1 << int(math.log2(fits)))
     blocks = workers * math.ceil(words / widest / workers)
     width = math.ceil(words / blocks)
-    if plan.sweeps and bounds == 1 and 1 < width < _VECTOR_WORDS // 2 <= widest:
-        return _VECTOR_WORDS // 2  # shorter rows cost a chain more than padding does; intervals gain nothing
+    if plan.sweeps and width < _VECTOR_WORDS:
+        return min(_VECTOR_WORDS, widest)
     return power_of_two(width) if width < _VECTOR_WORDS else _VECTOR_WORDS * math.ceil(width / _VECTOR_WORDS)
+
+
+def row_cost(plan: Plan, width: int, bounds: int) -> int:
+    """What a row of a block costs, in words. A short one takes a whole vector, but single words share vectors."""
+    if not plan.sweeps:
+        return width
+    if width == 1 and not (bounds == 2 and plan.recursion.counts_neighbours):
+        return _SINGLE_WORD_COST
+    return max(width, _VECTOR_WORDS)
 
 
 def _tallest_tree_tile(plan: Plan, words: int) -> int:

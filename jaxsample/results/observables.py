@@ -16,17 +16,15 @@ _BLOCK_WORDS = 1 << 18
 
 def lane_counts(words: Array) -> Array:
     """How many rows have each chain's bit set: (row, word) to (chain,). The rows are a power of two."""
-    # Halve the rows with a bit-sliced adder until few are left, and unpack only those.
-    planes = [words]
-    while len(planes[0]) > 4:
-        half = len(planes[0]) // 2
-        carry, sums = np.uint32(0), []
-        for plane in planes:
-            a, b = plane[:half], plane[half:]
-            sums.append(a ^ b ^ carry)
-            carry = (a & b) | (carry & (a ^ b))
-        planes = list(jax.lax.optimization_barrier((*sums, carry)))
-    return sum(_bits(plane).sum(axis=0, dtype=np.int32) << place for place, plane in enumerate(planes))
+    # Counters side by side in a word: eight of 4 bits, then four of 8 bits, and only then one for each chain.
+    counters = words[:, None]
+    for shifts, mask, rows in (((0, 1, 2, 3), 0x11111111, 8), ((0, 4), 0x0F0F0F0F, 16)):
+        spread = np.array(shifts, np.uint32)[:, None, None]
+        parts = jnp.split(counters[:, None], min(rows, len(counters)))
+        counters = jax.lax.optimization_barrier(sum(part >> spread & mask for part in parts))
+        counters = counters.reshape(len(counters), -1, words.shape[1])
+    by_lane = counters[:, None] >> np.arange(0, LANES, 8, dtype=np.uint32)[:, None, None] & 0xFF
+    return by_lane.sum(axis=0, dtype=np.int32).reshape(LANES, -1).T.ravel()
 
 
 def lane_sums(words: Array, weights: Array) -> Array:

@@ -58,23 +58,24 @@ class Compiled:
         self._ready: dict[Any, Any] = {}
         self._locks: dict[Any, threading.Lock] = {}
 
-    def prepare(self, device: Any, static: Any, *arguments: Any, wait: bool = True) -> Any:
-        """The executable for these arguments; or without `wait`, None while another thread is compiling it."""
+    def prepare(self, device: Any, static: Any, *arguments: Any) -> Any:
+        """The executable for these arguments, or for their `outlines`."""
         arrays, structure = jax.tree.flatten(arguments)
         signature = (device, static, structure, *((array.shape, array.dtype) for array in arrays))
         if signature not in self._ready:
-            lock = self._locks.setdefault(signature, threading.Lock())
-            if not lock.acquire(blocking=wait):
-                return None
-            try:
+            with self._locks.setdefault(signature, threading.Lock()):
                 if signature not in self._ready:
                     self._ready[signature] = self._jitted.lower(static, *arguments).compile()
-            finally:
-                lock.release()
         return self._ready[signature]
 
     def __call__(self, device: Any, static: Any, *arguments: Any) -> Any:
         return self.prepare(device, static, *arguments)(*arguments)
+
+
+def outlines(arrays: Any, device: Any) -> Any:
+    """The shapes and types of some arrays, as if they were on a device."""
+    sharding = jax.sharding.SingleDeviceSharding(device)
+    return jax.tree.map(lambda array: jax.ShapeDtypeStruct(array.shape, array.dtype, sharding=sharding), arrays)
 
 
 _KERNELS: dict[Any, Compiled] = {}

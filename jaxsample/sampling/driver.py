@@ -6,6 +6,7 @@ import numpy as np
 
 from jaxsample.kernels import time_unit
 from jaxsample.results import Batch, Guarantee, Samples
+from jaxsample.sampling.block import ADVANCE, FINISH
 from jaxsample.sampling.checkpoint import Checkpoint
 from jaxsample.sampling.devices import Workers
 from jaxsample.sampling.engine import Engine
@@ -34,7 +35,8 @@ def run(
     threshold = request.degree_threshold
     engine = Engine(models, request.keys, request.dynamics, threshold, workers, progress, group_rows, ledger.width)
     try:
-        guarantees = routes.follow(engine) if routes else _run_fixed(engine, ledger, request)
+        with engine.compiling(FINISH, *[ADVANCE] * bool(routes and recorder)):
+            guarantees = routes.follow(engine) if routes else _run_fixed(engine, ledger, request)
         if recorder:
             recorder.run(engine)
     finally:

@@ -6,9 +6,11 @@ import copy
 import math
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property
-from typing import Any, NamedTuple, TypeVar
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import partial
+from typing import Any, TypeVar
 
 import jax
 import numpy as np
@@ -16,65 +18,21 @@ import numpy as np
 from jaxsample import kernels
 from jaxsample.arrays import padded
 from jaxsample.models import FREE, Model
-from jaxsample.plan import Plan, Threshold, gather_weights, make_plan
-from jaxsample.plan.tables import FIRST_ROW, Weights
-from jaxsample.plan.tiling import block_width, bytes_per_word, shape_for, table_bytes
+from jaxsample.plan import Threshold, make_plan
+from jaxsample.plan.tables import FIRST_ROW
+from jaxsample.plan.tiling import block_width, bytes_per_word, row_cost, shape_for, table_bytes
 from jaxsample.results.packing import LANES
-from jaxsample.sampling.devices import Cancelled, Workers, compiled
+from jaxsample.sampling.block import Block, Upcoming
+from jaxsample.sampling.devices import Workers, compiled, outlines
+from jaxsample.sampling.groups import Group, Job
 from jaxsample.sampling.progress import Progress
 from jaxsample.seeds import Key
 
 Result = TypeVar("Result")
 
 _SINGLE_SITE_COST = 500  # in packed updates
-_COMPILING = 5  # compiling another shape takes about as long as this many calls
+_COMPILING = 8  # compiling another shape takes about as long as this many calls
 _WORTH_KEEPING = 0.8  # a plan is reused while this share of its sites is wanted
-
-
-@dataclass(frozen=True, eq=False)
-class Group:
-    """Models that run as one graph. Those that are not `wanted` ride along, and their states are ignored."""
-
-    plan: Plan
-    positions: np.ndarray  # in the batch
-    models: list[Model]
-    keys: list[Key]
-    wanted: np.ndarray
-
-    @cached_property
-    def weights(self) -> Weights:
-        return gather_weights(self.plan.sources, self.models)
-
-    @cached_property
-    def key_table(self) -> np.ndarray:
-        tags = [0 if threshold is None else threshold + 1 for threshold in self.plan.thresholds]
-        return padded(np.column_stack([self.keys, tags]).astype(np.uint32), len(self.plan.tables.sites))
-
-    @cached_property
-    def leader(self) -> int:
-        """The position of one wanted model. In a forward run they all move together."""
-        return int(self.positions[self.wanted][0])
-
-    def members(self) -> list[tuple[int, slice]]:
-        """Each wanted model's position in the batch, and its sites in the group."""
-        return [
-            (int(self.positions[member]), self.plan.sites_of(member)) for member in np.flatnonzero(self.wanted).tolist()
-        ]
-
-    def per_model(self, reduce: np.ufunc, by_site: np.ndarray) -> np.ndarray:
-        """An array over sites reduced to one over models; 0 for a model without sites."""
-        start = self.plan.site_start
-        result = np.zeros((len(self.models), *by_site.shape[1:]), by_site.dtype)
-        filled = np.diff(start) > 0
-        result[filled] = reduce.reduceat(by_site, start[:-1][filled], axis=0)
-        return result
-
-
-class Job(NamedTuple):
-    group: Group
-    words: np.ndarray  # which words of the chains
-    width: int  # the block's, which may be more
-    bounds: int
 
 
 class Engine:
@@ -174,7 +132,7 @@ class Engine:
         sharing = 1 if groups >= 2 * threads else threads // math.gcd(threads, groups)
         per_word = copies * bytes_per_word(plan, bounds)
         memory = self.workers.memory(table_bytes(plan) + min(words, 16) * per_word)
-        return block_width(plan, words, sharing, self.workers.appetite, memory, per_word, bounds)
+        return block_width(plan, words, sharing, self.workers.appetite, memory, per_word)
 
     def jobs(
         self, wanted: Iterable[tuple[Group, np.ndarray]], time: float, bounds: int = 1, copies: int = 1
@@ -182,12 +140,40 @@ class Engine:
         """Blocks for running some words of some groups for about so long. A short run borrows the main run's shape."""
         jobs = []
         for group, words in (part for part in wanted if len(part[1])):
-            best = self._width(group, len(words), len(self.groups), bounds, copies)
-            usual = self._width(group, self._usual_words or len(words), self._all_groups, bounds, copies)
-            waste = time * self.work(Job(group, words, abs(usual - best), bounds)) * len(self.groups)
-            width = usual if waste < _COMPILING * self.workers.appetite.call_work else best
+            usual = self._usual_width(group, len(words), bounds, copies)
+            choices = (usual, self._width(group, len(words), len(self.groups), bounds, copies), 1)
+            costs = [self._duration(Job(group, words, width, bounds)) * time for width in choices]
+            saving = costs[0] - min(costs)
+            width = choices[np.argmin(costs)] if saving > _COMPILING * self.workers.appetite.call_work else usual
             jobs += [Job(group, words[first : first + width], width, bounds) for first in range(0, len(words), width)]
         return jobs
+
+    def _usual_width(self, group: Group, words: int, bounds: int = 1, copies: int = 1) -> int:
+        return self._width(group, self._usual_words or words, self._all_groups, bounds, copies)
+
+    def _duration(self, whole: Job) -> float:
+        """The work of the busiest worker in a unit of time, if every group ran so many words in blocks this wide."""
+        blocks = math.ceil(len(whole.words) / whole.width) * len(self.groups)
+        return math.ceil(blocks / len(self.workers.devices)) * self.work(whole)
+
+    @contextmanager
+    def compiling(self, *upcoming: Upcoming) -> Iterator[None]:
+        """Compile kernels for the usual block of chains on another thread, while the body compiles or runs others."""
+
+        def prepare(group: Group, device: Any) -> None:
+            width = self._usual_width(group, 1)
+            shape = shape_for(group.plan, self.dynamics, width, self.workers.appetite)
+            problem = group.problem._replace(word_numbers=np.zeros(width, np.uint32))
+            chains = jax.eval_shape(partial(kernels.start, shape), problem.tables)
+            for kernel, arguments, donate in upcoming:
+                given = outlines((problem, *arguments(group, chains)), device)
+                compiled(kernel, device.platform, donate).prepare(device, shape, *given)
+
+        with ThreadPoolExecutor(1) as pool:
+            ahead = [pool.submit(prepare, group, self.workers.devices[0]) for group in self.groups[:1]]
+            yield
+            for each in ahead:
+                each.result()
 
     def every(self, words: int) -> list[tuple[Group, np.ndarray]]:
         """The first `words` words of every group."""
@@ -196,7 +182,7 @@ class Engine:
     def work(self, job: Job) -> float:
         """About how many packed updates one unit of time costs."""
         per_chain = job.group.plan.work if self.dynamics == "sweep" else _SINGLE_SITE_COST * len(job.group.models)
-        return (per_chain + 16) * LANES * job.width * job.bounds
+        return (per_chain + 16) * LANES * row_cost(job.group.plan, job.width, job.bounds) * job.bounds
 
     def run(self, task: Callable[[Block], Result], jobs: Sequence[Job]) -> list[Result]:
         placed: dict[Any, tuple[Group, Any]] = {}  # the last group on each device, as jobs come group by group
@@ -206,83 +192,9 @@ class Engine:
             with placing[device]:
                 group, problem = placed.get(device, (None, None))
                 if problem is None or group is not job.group:
-                    problem = kernels.Problem(job.group.plan.tables, job.group.weights, job.group.key_table, None)
-                    problem = jax.device_put(problem, device)
+                    problem = jax.device_put(job.group.problem, device)
                     placed[device] = job.group, problem
             numbers = jax.device_put(padded(job.words.astype(np.uint32), job.width), device)
             return task(Block(self, job, problem._replace(word_numbers=numbers), device))
 
         return self.workers.map(on_block, jobs)
-
-
-class Block:
-    """Some words of one group's chains, or of their intervals, on one device."""
-
-    def __init__(self, engine: Engine, job: Job, problem: kernels.Problem, device: Any) -> None:
-        self.group, self.words, self.problem, self.device = job.group, job.words, problem, device
-        self.shape = shape_for(job.group.plan, engine.dynamics, job.width, engine.workers.appetite, job.bounds)
-        self._engine, self._work = engine, engine.work(job)
-        self.time = 0
-
-    def call(self, kernel: Callable[..., Any], *arguments: Any) -> Any:
-        return compiled(kernel, self.device.platform)(self.device, self.shape, *arguments)
-
-    def start(self, words: np.ndarray | None = None, time: int = 0) -> None:
-        """Put the chains at these states (site × word), or every free site at 0."""
-        self.chains, self.time = self.call(kernels.start, self.problem.tables, self._padded(words)), time
-
-    def start_intervals(self, time: int = 0, bounds: np.ndarray | None = None) -> None:
-        """Open the intervals wide, or put them at these bounds (site × bound × word)."""
-        self.chains, self.time = self.call(kernels.start_intervals, self.problem.tables, self._padded(bounds)), time
-
-    def _padded(self, words: np.ndarray | None) -> np.ndarray | None:
-        if words is None:
-            return None
-        block = np.zeros((len(self.group.plan.tables.sites), *words.shape[1:-1], self.shape.words), np.uint32)
-        block[: len(words), ..., : len(self.words)] = words
-        return block
-
-    def strides(
-        self, time: int, pause: Callable[[bool], None] | None = None, cost: float = 1
-    ) -> Iterator[tuple[np.uint32, np.int32]]:
-        """The way to `time` in short calls, as (time, count). Between them `pause` is told if the run is cancelled."""
-        work = cost * self._work
-        stride = max(int(self._engine.workers.appetite.call_work / work), 1)
-        while self.time < time:
-            cancelled = self._engine.workers.cancelled.is_set()
-            if pause:
-                pause(cancelled)
-            if cancelled:
-                raise Cancelled
-            count = min(stride, time - self.time)
-            yield self._clock(), np.int32(count)
-            self.time += count
-            self._engine.progress.add(count * work)
-
-    def advance_to(self, time: int, pause: Callable[[bool], None] | None = None) -> None:
-        advance, fixed = (
-            compiled(kernels.advance, self.device.platform, donate=(2,)),
-            (self.device, self.shape, self.problem),
-        )
-        for clock, count in self.strides(time, pause):
-            if not advance.prepare(*fixed, self.chains, clock, count, wait=False):
-                compiled(kernels.finished, self.device.platform).prepare(*fixed, self.chains, clock)  # rather than idle
-            self.chains = jax.block_until_ready(advance(*fixed, self.chains, clock, count))
-
-    def finished(self) -> np.ndarray:
-        """The finalised states now, site × word. For intervals, those of the lower bounds."""
-        return self._fetch(self.call(kernels.finished, self.problem, self.chains, self._clock()))
-
-    def unsettled(self) -> np.ndarray:
-        """Where the intervals are still open, site × word."""
-        return self._fetch(self.call(kernels.unsettled, self.problem, self.chains))
-
-    def bounds(self) -> np.ndarray:
-        """The intervals as they stand, site × bound × word."""
-        return self._fetch(self.call(kernels.spins, self.problem, self.chains))
-
-    def _clock(self) -> np.uint32:
-        return np.uint32(self.time % 2**32)
-
-    def _fetch(self, by_site: Any) -> np.ndarray:
-        return np.asarray(by_site)[: self.group.plan.site_start[-1], ..., : len(self.words)]

@@ -2,7 +2,9 @@
 
 import numpy as np
 
-from jaxsample.sampling.engine import Block, Engine, Group
+from jaxsample.sampling.block import Block
+from jaxsample.sampling.engine import Engine
+from jaxsample.sampling.groups import Group
 from jaxsample.sampling.ledger import UNSTARTED, Ledger
 
 

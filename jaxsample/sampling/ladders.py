@@ -11,8 +11,9 @@ from jaxsample.kernels.tempering import Ladders, Rungs, Statistic, temper
 from jaxsample.models import Ising
 from jaxsample.plan.tables import ZERO_ROW
 from jaxsample.results.packing import ALL, LANES, chain_mask
+from jaxsample.sampling.block import Block
 from jaxsample.sampling.devices import host_memory
-from jaxsample.sampling.engine import Block, Engine
+from jaxsample.sampling.engine import Engine
 from jaxsample.sampling.ledger import columns
 from jaxsample.seeds import Key, fold
 

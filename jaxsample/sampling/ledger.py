@@ -16,9 +16,10 @@ from jaxsample.arrays import offsets
 from jaxsample.errors import TooLarge
 from jaxsample.models import Model
 from jaxsample.results.packing import chain_mask, words_for
+from jaxsample.sampling.block import Block
 from jaxsample.sampling.checkpoint import Checkpoint
 from jaxsample.sampling.devices import host_memory
-from jaxsample.sampling.engine import Block, Group
+from jaxsample.sampling.groups import Group
 
 UNSTARTED = -1
 

@@ -6,7 +6,8 @@ import numpy as np
 
 from jaxsample.errors import TooLarge
 from jaxsample.results.packing import count_chains
-from jaxsample.sampling.engine import Block, Engine
+from jaxsample.sampling.block import Block
+from jaxsample.sampling.engine import Engine
 from jaxsample.sampling.forward import words_by_value
 from jaxsample.sampling.ledger import Ledger, columns
 

@@ -8,7 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from jaxsample.results.packing import LANES
-from jaxsample.sampling.engine import Block, Engine
+from jaxsample.sampling.block import Block
+from jaxsample.sampling.engine import Engine
 from jaxsample.seeds import fold
 
 _PILOT_STREAM = 1 << 32
@@ -40,7 +41,7 @@ def closing_times(engine: Engine, limits: Mapping[int, int]) -> Verdicts:
     engine.progress.begin("pilot: closing intervals")
     verdicts = Verdicts({}, [])
     while engine.groups:
-        jobs = engine.jobs(engine.every(1), min(limits.values()) / 3, bounds=2)
+        jobs = engine.jobs(engine.every(1), min(limits.values()) / 8, bounds=2)
         undecided = engine.run(partial(_watch, engine, limits, verdicts), jobs)
         engine = engine.only(position for positions in undecided for position in positions)
     return verdicts

@@ -14,7 +14,8 @@ from jaxsample.errors import BadInput
 from jaxsample.models import Ising, Model
 from jaxsample.results import Trace, observables
 from jaxsample.results.packing import LANES, unpack
-from jaxsample.sampling.engine import Block, Engine
+from jaxsample.sampling.block import Block
+from jaxsample.sampling.engine import Engine
 from jaxsample.sampling.forward import resume, words_by_value
 from jaxsample.sampling.ledger import Ledger, columns
 

@@ -18,7 +18,8 @@ from jaxsample.models import Model
 from jaxsample.plan import check_threshold
 from jaxsample.results import Estimate
 from jaxsample.results.packing import ALL, LANES, words_for
-from jaxsample.sampling.engine import Block, Engine
+from jaxsample.sampling.block import Block
+from jaxsample.sampling.engine import Engine
 from jaxsample.sampling.perfect import MAX_TIME
 from jaxsample.sampling.progress import Progress, Report, progress_from
 from jaxsample.seeds import fold, key_of

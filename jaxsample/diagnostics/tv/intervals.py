@@ -7,7 +7,8 @@ import numpy as np
 from jaxsample.diagnostics.tv.binomial import at_most
 from jaxsample.diagnostics.tv.estimate import Ceiling
 from jaxsample.results.packing import chain_mask, count_chains
-from jaxsample.sampling.engine import Block, Engine
+from jaxsample.sampling.block import Block
+from jaxsample.sampling.engine import Engine
 
 HAVE_INTERVALS = ("sweep", "random")
 _MOST_INTERVALS = 1 << 20

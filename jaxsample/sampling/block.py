@@ -1,0 +1,106 @@
+"""Chains on a device, and the kernels that move and read them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import jax
+import numpy as np
+
+from jaxsample import kernels
+from jaxsample.plan.tiling import Shape, shape_for
+from jaxsample.sampling.devices import Cancelled, compiled
+from jaxsample.sampling.groups import Group, Job
+
+if TYPE_CHECKING:
+    from jaxsample.sampling.engine import Engine
+
+
+class Upcoming(NamedTuple):
+    """A kernel for `Engine.compiling`. `arguments` gives arrays shaped like those that follow its `Problem`."""
+
+    kernel: Callable[..., Any]
+    arguments: Callable[[Group, kernels.Chains], tuple[Any, ...]]
+    donate: tuple[int, ...] = ()
+
+
+ADVANCE = Upcoming(kernels.advance, lambda _, chains: (chains, np.uint32(0), np.int32(0)), donate=(2,))
+FINISH = Upcoming(kernels.finished, lambda _, chains: (chains, np.uint32(0)))
+
+
+class Block:
+    """Some words of one group's chains, or of their intervals, on one device."""
+
+    def __init__(self, engine: Engine, job: Job, problem: kernels.Problem, device: Any) -> None:
+        self.group, self.words, self.problem, self.device = job.group, job.words, problem, device
+        self.shape = shape_for(job.group.plan, engine.dynamics, job.width, engine.workers.appetite, job.bounds)
+        self._engine, self._work = engine, engine.work(job)
+        self.time = 0
+
+    def call(self, kernel: Callable[..., Any], *arguments: Any) -> Any:
+        return compiled(kernel, self.device.platform)(self.device, self.shape, *arguments)
+
+    def start(self, words: np.ndarray | None = None, time: int = 0) -> None:
+        """Put the chains at these states (site × word), or every free site at 0."""
+        self.chains, self.time = self.call(kernels.start, self.problem.tables, self._padded(words)), time
+
+    def start_intervals(self, time: int = 0, bounds: np.ndarray | None = None) -> None:
+        """Open the intervals wide, or put them at these bounds (site × bound × word)."""
+        self.chains, self.time = self.call(kernels.start_intervals, self.problem.tables, self._padded(bounds)), time
+
+    def _padded(self, words: np.ndarray | None) -> np.ndarray | None:
+        if words is None:
+            return None
+        block = np.zeros((len(self.group.plan.tables.sites), *words.shape[1:-1], self.shape.words), np.uint32)
+        block[: len(words), ..., : len(self.words)] = words
+        return block
+
+    def strides(
+        self, time: int, pause: Callable[[bool], None] | None = None, cost: float = 1
+    ) -> Iterator[tuple[np.uint32, np.int32]]:
+        """The way to `time` in short calls, as (time, count). Between them `pause` is told if the run is cancelled."""
+        work = cost * self._work
+        stride = max(int(self._engine.workers.appetite.call_work / work), 1)
+        while self.time < time:
+            cancelled = self._engine.workers.cancelled.is_set()
+            if pause:
+                pause(cancelled)
+            if cancelled:
+                raise Cancelled
+            count = min(stride, time - self.time)
+            yield self._clock(), np.int32(count)
+            self.time += count
+            self._engine.progress.add(count * work)
+
+    def advance_to(self, time: int, pause: Callable[[bool], None] | None = None) -> None:
+        advance = compiled(kernels.advance, self.device.platform, ADVANCE.donate)
+        for clock, count in self.strides(time, pause):
+            moved = advance(self.device, self.shape, self.problem, self.chains, clock, count)
+            self.chains = jax.block_until_ready(moved)
+
+    def finished(self) -> np.ndarray:
+        """The finalised states now, site × word. For intervals, those of the lower bounds."""
+        chains = self.chains if self.chains.spins.shape[1] == 1 else self.call(_lower_bound, self.chains)
+        # Chains and intervals share the one compiled kernel.
+        finish, shape = compiled(kernels.finished, self.device.platform), replace(self.shape, cover_planes=1)
+        return self._fetch(finish(self.device, shape, self.problem, chains, self._clock()))
+
+    def unsettled(self) -> np.ndarray:
+        """Where the intervals are still open, site × word."""
+        return self._fetch(self.call(kernels.unsettled, self.problem, self.chains))
+
+    def bounds(self) -> np.ndarray:
+        """The intervals as they stand, site × bound × word."""
+        return self._fetch(self.call(kernels.spins, self.problem, self.chains))
+
+    def _clock(self) -> np.uint32:
+        return np.uint32(self.time % 2**32)
+
+    def _fetch(self, by_site: Any) -> np.ndarray:
+        return np.asarray(by_site)[: self.group.plan.site_start[-1], ..., : len(self.words)]
+
+
+def _lower_bound(_: Shape, intervals: kernels.Chains) -> kernels.Chains:
+    return kernels.lower_bound(intervals)
