@@ -71,12 +71,14 @@ def log_z(
         "max_updates": positive("max_updates", max_updates),
         "max_sweeps": None if max_sweeps is None else whole_number("max_sweeps", max_sweeps, 1),
     }
-    keys, workers = models.keys(seed), Workers()
+    keys = models.keys(seed)
+
+    def count(position: int, workers: Workers, tracker: Progress) -> LogZ:
+        model = concrete(models.each[position])
+        return _count(Job(model=model, key=keys[position], workers=workers, progress=tracker, **asked), method)
+
     with progress_from(progress) as tracker:
-        results = [
-            _count(Job(model=concrete(each), key=key, workers=workers, progress=tracker, **asked), method)
-            for each, key in zip(models.each, keys, strict=True)
-        ]
+        results = Workers().share_out(count, len(keys), tracker, "counting")
     failed = [index for index, result in enumerate(results) if result.guarantee.kind == "none"]
     if failed and on_failure == "raise":
         which = f"{len(failed)} of {len(results)} models failed, first model {failed[0]}. " if len(results) > 1 else ""

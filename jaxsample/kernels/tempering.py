@@ -61,8 +61,7 @@ def temper(
 ) -> Ladders:
     """Run `count` rounds from the one numbered `time`. `mask` has the bits of real chains."""
     tables = problem.tables
-    index = jnp.arange(len(rungs.gap), dtype=np.uint32)
-    names = jnp.concatenate([rungs.keys, index[:, None]], axis=1)
+    names = jnp.column_stack([rungs.keys, jnp.arange(len(rungs.gap), dtype=np.uint32)])
 
     def one_round(done: Array, carry: tuple[Chains, Ladders]) -> tuple[Chains, Ladders]:
         (chains, state), now = carry, time + done.astype(np.uint32)
@@ -80,28 +79,27 @@ def temper(
 
         chains, parity = lax.fori_loop(0, rungs.count, one_rung, chains), (now & 1).astype(np.int32)
 
-        def one_pair(pair: Array, excess: Array) -> Array:
-            rung = 2 * pair + parity
-            found = _excess(
-                statistic, *lax.optimization_barrier((chains.spins[rung, :, 0], chains.spins[rung + 1, :, 0]))
-            )
-            return lax.dynamic_update_index_in_dim(excess, found[None], rung, 0)
+        uniforms = lax.optimization_barrier(lane_uniforms(Stream(names, SWAP, problem.word_numbers, now)))
 
-        nothing = jnp.zeros((len(index), 1, LANES, shape.words), np.float32)
-        excess = lax.fori_loop(0, (rungs.count - parity) // 2, one_pair, nothing)
-        log_ratio = jnp.where(
-            excess == 0, 0, rungs.gap[:, None, None, None] * excess
-        )  # a gap from fugacity 0 is infinite
-        uniforms = lane_uniforms(Stream(names, SWAP, problem.word_numbers, now))
-        accepted = pack_lanes(uniforms.metropolis(log_ratio, True, np.False_))[:, 0]
-        up = jnp.where((((index ^ now) & 1 == 0) & (index + 1 < rungs.count.astype(np.uint32)))[:, None], accepted, 0)
+        def one_pair(pair: Array, carry: tuple[Chains, Array]) -> tuple[Chains, Array]:
+            (chains, up), rung = carry, 2 * pair + parity
+            both = lax.optimization_barrier(jax.tree.map(lambda each: lax.dynamic_slice_in_dim(each, rung, 2), chains))
+            excess = _excess(statistic, both.spins[0, :, 0], both.spins[1, :, 0])
+            log_ratio = jnp.where(excess == 0, 0, rungs.gap[rung] * excess)  # a gap from fugacity 0 is infinite
+            uniform = jax.tree.map(lambda part: part[rung][None], uniforms)
+            accepted = lax.optimization_barrier(pack_lanes(uniform.metropolis(log_ratio, True, np.False_))[0])
 
-        def exchange(array: Array) -> Array:
-            with_next = up.reshape(len(up), *[1] * (array.ndim - 2), shape.words)
-            from_below = blend(jnp.roll(with_next, 1, axis=0), jnp.roll(array, 1, axis=0), array)
-            return blend(with_next, jnp.roll(array, -1, axis=0), from_below)
+            def swapped(array: Array, two: Array) -> Array:
+                two = lax.optimization_barrier(blend(accepted, two[::-1], two))
+                return lax.dynamic_update_slice_in_dim(array, two, rung, 0)
 
-        chains, seen_first, seen_last = jax.tree.map(exchange, (chains, state.seen_first, state.seen_last))
+            return jax.tree.map(swapped, chains, both), lax.dynamic_update_slice_in_dim(up, accepted, rung, 0)
+
+        chains, up = lax.fori_loop(0, (rungs.count - parity) // 2, one_pair, (chains, jnp.zeros_like(state.swaps)))
+        seen_first, seen_last = (
+            blend(up, jnp.roll(marks, -1, 0), blend(jnp.roll(up, 1, 0), jnp.roll(marks, 1, 0), marks))
+            for marks in (state.seen_first, state.seen_last)
+        )
         seen_last = seen_last.at[rungs.count - 1].set(seen_first[rungs.count - 1])
         return chains, state._replace(
             seen_first=seen_first.at[0].set(ALL),

@@ -1,5 +1,6 @@
 """The workers: a host thread for each accelerator, or for each core. JAX's configuration is never touched."""
 
+import copy
 import os
 import queue
 import threading
@@ -11,6 +12,7 @@ import jax
 
 from jaxsample.errors import BadInput, whole_number
 from jaxsample.plan.tiling import appetite_of
+from jaxsample.sampling.progress import Progress
 
 Job = TypeVar("Job")
 Result = TypeVar("Result")
@@ -120,8 +122,10 @@ class Workers:
                 while not self.cancelled.is_set():
                     index = waiting.get_nowait()
                     results[index] = task(jobs[index], device)
-            except (queue.Empty, Cancelled):
+            except queue.Empty:
                 pass
+            except Cancelled:
+                self.cancelled.set()
 
         with ThreadPoolExecutor(len(self.devices)) as pool:
             try:
@@ -131,4 +135,29 @@ class Workers:
             except BaseException:
                 self.cancelled.set()
                 raise
+        if self.cancelled.is_set():  # from outside, so some results are missing
+            raise Cancelled
         return results
+
+    def share_out(
+        self, task: Callable[[int, "Workers", Progress], Result], count: int, progress: Progress, stage: str
+    ) -> list[Result]:
+        """`task(index, workers, progress)` for so many separate jobs: a worker each if they are many, else in turn."""
+        if count < 2 * len(self.devices):
+            return [task(index, self, progress) for index in range(count)]
+        progress.begin(stage, count)
+
+        def stop_if_cancelled(*_: Any) -> None:
+            if self.cancelled.is_set():
+                raise Cancelled
+
+        def alone(index: int, device: Any) -> Result:
+            one = copy.copy(self)
+            one.devices = [device]
+            if self.platform == "cpu":
+                one._memory_limit = self.memory(host_memory())
+            result = task(index, one, Progress(stop_if_cancelled))
+            progress.add(1)
+            return result
+
+        return self.map(alone, range(count))

@@ -9,7 +9,7 @@ import numpy as np
 from jaxsample import exact
 from jaxsample.errors import TooLarge
 from jaxsample.kernels import time_unit
-from jaxsample.models import Ising, Model
+from jaxsample.models import Ising, Matchings, Model
 from jaxsample.results import Guarantee
 from jaxsample.sampling.diagnosed import SAFETY_FACTOR, mixing_times, passed_checks
 from jaxsample.sampling.engine import Engine
@@ -26,6 +26,8 @@ _QUICK_SWEEPS = 256
 _INTERVAL_SWEEPS, _INTERVAL_UPDATES = 1 << 14, 5e8
 _DIAGNOSIS_SWEEPS, _DIAGNOSIS_UPDATES = 1 << 13, 1.5e8
 _SINGLE_SITE_SLOWDOWN = 100
+_USUAL_OPEN_SHARE = 1e-4
+_HUB_DEGREE = 256
 
 
 class Routes:
@@ -53,13 +55,15 @@ class Routes:
     def _choose(self, engine: Engine) -> None:
         """Pilots use their own bits and every host runs them alike, so the choice is independent of the samples."""
         self.route[:] = UNDECIDED
-        slow: list[int] = []
         if engine.dynamics != "metropolis":
-            slow = self._try_intervals(engine, self._limits(engine, engine.positions, _QUICK_SWEEPS, math.inf))
-        if slow:  # rather than wait for slow intervals, eliminate what is cheap
-            self._try_elimination(engine, slow, cheap=True)
-            slow = [position for position in slow if self.route[position] == UNDECIDED]
-            self._try_intervals(engine.only(slow), self._limits(engine, slow, _INTERVAL_SWEEPS, _INTERVAL_UPDATES))
+            self._try_elimination(engine, [p for p in engine.positions if _has_long_sweeps(engine.models[p])], True)
+            rest = self._undecided()
+            slow = self._try_intervals(engine.only(rest), self._limits(engine, rest, _QUICK_SWEEPS, math.inf))
+            if slow:
+                self._try_elimination(engine, slow, cheap=True)
+                slow = [position for position in slow if self.route[position] == UNDECIDED]
+                limits = self._limits(engine, slow, _INTERVAL_SWEEPS, _INTERVAL_UPDATES)
+                self._try_intervals(engine.only(slow), limits)
         self._try_elimination(engine, self._undecided(), cheap=False)
         rest = self._undecided()
         if self.epsilon is not None:
@@ -77,8 +81,15 @@ class Routes:
     def _try_intervals(self, engine: Engine, limits: Mapping[int, int]) -> list[int]:
         verdicts = closing_times(engine, limits)
         open_share = max(self.allowed / 4, 0.1) / self.ledger.chains
+        # Rather than wait for slow intervals, eliminate what is cheap. The number of chains must not decide that.
+        lingering = [
+            position
+            for position, closing in verdicts.closed.items()
+            if closing.time_for(_USUAL_OPEN_SHARE) > _QUICK_SWEEPS * engine.sweep_length(position)
+        ]
+        self._try_elimination(engine, sorted(lingering), cheap=True)
         for group in engine.groups:
-            closed = [position for position, _ in group.members() if position in verdicts.closed]
+            closed = [p for p, _ in group.members() if p in verdicts.closed and self.route[p] == UNDECIDED]
             times = np.array([verdicts.closed[position].time_for(open_share) for position in closed])
             # A few lengths, so that models run together. Perfect samples do not depend on theirs, and can share more.
             times = np.ceil(2 ** (np.ceil(4 * np.log2(times)) / 4))
@@ -137,6 +148,11 @@ class Routes:
         if route == DIAGNOSIS:
             return passed_checks(int(self.length[position]) // SAFETY_FACTOR, unit)
         return Guarantee("none", str(self.reason[position]))
+
+
+def _has_long_sweeps(model: Model) -> bool:
+    """The edges at a hub are updated one after another, which is slow however small the rest is."""
+    return isinstance(model, Matchings) and model.graph.degrees.max(initial=0) > _HUB_DEGREE
 
 
 def sweep_cost(model: Model) -> float:

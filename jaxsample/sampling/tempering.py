@@ -24,14 +24,16 @@ from jaxsample.seeds import Key, fold
 MAX_RUNGS = 1024
 _TUNING_STREAM, _DIAGNOSIS_STREAM = (1 << 32) + 2, (1 << 32) + 3
 _TUNING_ROUNDS = (8, 8, 16, 32, 64)
-_REJECTION = 0.45
+_REJECTION, _EVEN_ENOUGH = 0.45, 0.08
 _MOST_ROUNDS, _MOST_UPDATES, _LEAST_ROUNDS = 1 << 14, 6e8, 256
 
 
 def temper(request: Request, ladder: Any, workers: Workers, progress: Progress) -> Batch:
     scales = None if ladder is None else _checked(ladder)
-    record, results = parse_record(request.record, request.models), []
-    for position, (model, key) in enumerate(zip(request.models, request.keys, strict=True)):
+    record = parse_record(request.record, request.models)
+
+    def one_model(position: int, workers: Workers, progress: Progress) -> Samples:
+        model, key = request.models[position], request.keys[position]
         engine = Engine([model], [key], "sweep", None, workers, progress, usual_words=words_for(request.chains))
         run = _begin(engine, key, request.chains, scales, request.starts[position] if request.starts else None)
         if request.length is None:
@@ -41,8 +43,9 @@ def temper(request: Request, ladder: Any, workers: Workers, progress: Progress) 
         run, trace = run.advanced(engine, length, "tempering"), None
         if request.draws:
             run, trace = _recorded(engine, run, request.draws, request.thin, *record)
-        results.append(replace(_result(model, run, guarantee), trace=trace))
-    return Batch(results)
+        return replace(_result(model, run, guarantee), trace=trace)
+
+    return Batch(workers.share_out(one_model, len(request.models), progress, "tempering"))
 
 
 def _recorded(
@@ -102,6 +105,8 @@ def _tuned(engine: Engine) -> np.ndarray:
         count = int(np.clip(np.ceil(distance[-1] / erfinv(_REJECTION)) + 1, 2, MAX_RUNGS))
         marks = np.linspace(0, distance[-1], count)
         scales = np.interp(marks, distance, run.scales ** (1 / power)) ** power
+        if abs(count / len(run.scales) - 1) < _EVEN_ENOUGH and np.ptp(run.swap_rates) < _EVEN_ENOUGH:
+            return scales
         below = np.searchsorted(distance, marks, side="right") - 1
         run = LadderRun.at(scales, key, PILOT_CHAINS, run.state.words[below], run.time)
     return run.scales
