@@ -1,7 +1,8 @@
 """Fast, provably right samples of independent sets, Ising spins and matchings on sparse graphs."""
 
-import importlib
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
+
+from jaxsample.lazy import lazy_names
 
 if TYPE_CHECKING:  # for editors and type checkers, which cannot follow the table below
     # ruff: noqa: F401
@@ -22,7 +23,7 @@ if TYPE_CHECKING:  # for editors and type checkers, which cannot follow the tabl
 
 __version__ = "0.1.0"
 
-# A name loads on first use, so that `jaxsample --help` does not wait for JAX, nor sampling for xarray.
+# `jaxsample --help` does not wait for JAX, nor sampling for xarray.
 _NAMES = {
     "errors": ("BadInput", "JaxSampleError", "NotMixed", "TooLarge"),
     "graphs": ("Graph", "gnp", "grid", "random_regular", "read_graph", "read_graphs", "torus"),
@@ -38,19 +39,4 @@ _NAMES = {
     "counting": ("log_z",),
     "fitting": ("Fit", "fit"),
 }
-_HOMES = {name: module for module, names in _NAMES.items() for name in names}
-_SUBPACKAGES = ("diagnostics", "exact", "experiments", "theory")
-
-__all__ = [*_HOMES, *_SUBPACKAGES]
-
-
-def __getattr__(name: str) -> Any:
-    if name in _SUBPACKAGES:
-        return importlib.import_module(f"jaxsample.{name}")
-    if name in _HOMES:
-        return getattr(importlib.import_module(f"jaxsample.{_HOMES[name]}"), name)
-    raise AttributeError(f"module 'jaxsample' has no attribute {name!r}")
-
-
-def __dir__() -> list[str]:
-    return sorted(__all__)
+__getattr__, __dir__, __all__ = lazy_names(__name__, _NAMES, ("diagnostics", "exact", "experiments", "theory"))

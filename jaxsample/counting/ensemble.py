@@ -9,9 +9,10 @@ import numpy as np
 from jaxsample.counting import tallies
 from jaxsample.counting.job import Job
 from jaxsample.errors import whole_number
+from jaxsample.kernels import Chains
 from jaxsample.models import Model
 from jaxsample.results.packing import LANES
-from jaxsample.sampling.block import Block
+from jaxsample.sampling.block import Block, Upcoming
 from jaxsample.sampling.devices import compiled
 from jaxsample.sampling.engine import Engine
 from jaxsample.sampling.groups import Group
@@ -56,6 +57,15 @@ class Ensemble:
             [(group.plan.site_start[-1] + 16.0) * LANES * self.words for group in self.groups]
         )
         self._time = 0
+
+    @property
+    def upcoming(self) -> Upcoming:
+        """The kernel that `average` runs."""
+
+        def arguments(group: Group, chains: Chains) -> tuple[Any, ...]:
+            return (chains, _no_totals(chains)), self.observer.probes(group), np.zeros(3, np.int32)
+
+        return Upcoming(self.observer.kernel, arguments, donate=(2,))
 
     def per_group(self, reduce: np.ufunc, by_model: np.ndarray) -> np.ndarray:
         return np.array([reduce.reduce(by_model[group.positions]) for group in self.groups])
@@ -102,11 +112,16 @@ class Ensemble:
         return means
 
     def _tally(self, block: Block, sweeps: int, observing: bool) -> Any:
-        kernel = compiled(self.observer.kernel, block.device.platform, donate=(2,))
-        nothing = np.zeros((len(block.group.plan.tables.sites), tallies.COLUMNS, block.shape.words), np.float32)
-        totals, probes = jax.device_put((nothing, self.observer.probes(block.group)), block.device)
+        kernel = compiled(self.observer.kernel, block.device.platform, self.upcoming.donate)
+        given = (_no_totals(block.chains), self.observer.probes(block.group))
+        totals, probes = jax.device_put(given, block.device)
         for _, count in block.strides(block.time + sweeps):
             schedule = np.array([block.time, *((count, 1) if observing else (1, count))], np.int32)
             carry = kernel(block.device, block.shape, block.problem, (block.chains, totals), probes, schedule)
             block.chains, totals = jax.block_until_ready(carry)
         return totals
+
+
+def _no_totals(chains: Chains) -> np.ndarray:
+    rows, _, words = chains.spins.shape
+    return np.zeros((rows, tallies.COLUMNS, words), np.float32)

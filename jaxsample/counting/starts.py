@@ -27,7 +27,9 @@ def settle(ensemble: Ensemble, ladder: bool) -> None:
         patience = np.clip(_MOST_UPDATES / sweep_cost(model), _LEAST_SWEEPS, _MOST_SWEEPS)
         limits[position] = ensemble.job.max_sweeps or int(patience)
     back = np.zeros(len(limits), np.int64)
-    for position, closing in closing_times(ensemble.engine, limits).closed.items():
+    with ensemble.engine.compiling(ensemble.upcoming):
+        closed = closing_times(ensemble.engine, limits).closed
+    for position, closing in closed.items():
         back[position], ensemble.memory[position] = closing.time_for(0.1 / (LANES * ensemble.words)), closing.half
     ensemble.proven[:] = back > 0
     unproven = np.flatnonzero(~ensemble.proven).tolist()

@@ -1,9 +1,7 @@
 """Numbers for the objects of mixing theory: distances, spectra, influences and the convergence of chains."""
 
-import importlib
-from typing import Any
+from jaxsample.lazy import lazy_names
 
-# A name loads on first use, so that one diagnostic does not wait for the imports of all.
 _NAMES = {
     "tv": ("mixing_time", "plot_tv_curve", "tv_curve", "tv_distance"),
     "brackets": ("marginal_brackets",),
@@ -21,16 +19,4 @@ _NAMES = {
     "convergence": ("ChainSummary", "autocorrelation_time", "chain_summary", "ess", "nested_rhat", "rhat"),
     "coupling": ("CouplingTimes", "coupling_times"),
 }
-_HOMES = {name: module for module, names in _NAMES.items() for name in names}
-
-__all__ = [*_HOMES]
-
-
-def __getattr__(name: str) -> Any:
-    if name in _HOMES:
-        return getattr(importlib.import_module(f"{__name__}.{_HOMES[name]}"), name)
-    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-
-
-def __dir__() -> list[str]:
-    return sorted(__all__)
+__getattr__, __dir__, __all__ = lazy_names(__name__, _NAMES)

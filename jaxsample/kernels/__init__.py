@@ -39,6 +39,7 @@ __all__ = [
     "Chains",
     "Problem",
     "advance",
+    "finalise",
     "finished",
     "lower_bound",
     "spins",

@@ -46,10 +46,10 @@ def sites_at(problem: Problem, rows: Array) -> Site:
 
 def leaf_reader(chains: Chains, read: Callable[[Array, Array], Array] = take) -> Callable[[Array], Array]:
     """Reads the words of leaves: spins, or for matchings whether vertices are covered."""
-    if chains.covers is None:
+    if (covers := chains.covers) is None:
         return lambda rows: read(chains.spins, rows)
-    bounds = chains.spins.shape[1]
-    return lambda rows: any_of(jnp.split(read(chains.covers, rows), chains.covers.shape[1] // bounds, axis=1))
+    planes = covers.shape[1] // chains.spins.shape[1]
+    return lambda rows: any_of(jnp.split(read(covers, rows), planes, axis=1))
 
 
 def settle_edge(old: Array, wanted: Array, counts: Array) -> tuple[Array, Array]:

@@ -7,9 +7,11 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 
 from jaxsample import kernels
+from jaxsample.arrays import Array
 from jaxsample.plan.tiling import Shape, shape_for
 from jaxsample.sampling.devices import Cancelled, compiled
 from jaxsample.sampling.groups import Group, Job
@@ -26,8 +28,18 @@ class Upcoming(NamedTuple):
     donate: tuple[int, ...] = ()
 
 
+def _lower_bound(_: Shape, chains: kernels.Chains) -> kernels.Chains:
+    return jax.tree.map(jnp.copy, kernels.lower_bound(chains))
+
+
+def _finish(shape: Shape, problem: kernels.Problem, chains: kernels.Chains, time: Array) -> tuple[Array, Any]:
+    """`kernels.finished`. Returning the chains lets XLA finalise them in place."""
+    chains = kernels.finalise(shape, problem, chains, time)
+    return kernels.spins(shape, problem, chains)[:, 0], chains
+
+
 ADVANCE = Upcoming(kernels.advance, lambda _, chains: (chains, np.uint32(0), np.int32(0)), donate=(2,))
-FINISH = Upcoming(kernels.finished, lambda _, chains: (chains, np.uint32(0)))
+FINISH = Upcoming(_finish, lambda _, chains: (chains, np.uint32(0)), donate=(2,))
 
 
 class Block:
@@ -80,12 +92,13 @@ class Block:
             moved = advance(self.device, self.shape, self.problem, self.chains, clock, count)
             self.chains = jax.block_until_ready(moved)
 
-    def finished(self) -> np.ndarray:
-        """The finalised states now, site × word. For intervals, those of the lower bounds."""
-        chains = self.chains if self.chains.spins.shape[1] == 1 else self.call(_lower_bound, self.chains)
+    def finished(self, last: bool = False) -> np.ndarray:
+        """The finalised states now, site × word; for intervals, of the lower bounds. `last` uses the chains up."""
+        in_place = last and self.chains.spins.shape[1] == 1
+        chains = self.chains if in_place else self.call(_lower_bound, self.chains)
         # Chains and intervals share the one compiled kernel.
-        finish, shape = compiled(kernels.finished, self.device.platform), replace(self.shape, cover_planes=1)
-        return self._fetch(finish(self.device, shape, self.problem, chains, self._clock()))
+        finish, shape = compiled(_finish, self.device.platform, FINISH.donate), replace(self.shape, cover_planes=1)
+        return self._fetch(finish(self.device, shape, self.problem, chains, self._clock())[0])
 
     def unsettled(self) -> np.ndarray:
         """Where the intervals are still open, site × word."""
@@ -100,7 +113,3 @@ class Block:
 
     def _fetch(self, by_site: Any) -> np.ndarray:
         return np.asarray(by_site)[: self.group.plan.site_start[-1], ..., : len(self.words)]
-
-
-def _lower_bound(_: Shape, intervals: kernels.Chains) -> kernels.Chains:
-    return kernels.lower_bound(intervals)

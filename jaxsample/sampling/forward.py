@@ -30,13 +30,13 @@ def run_forward(engine: Engine, ledger: Ledger, until: int, stage: str = "sampli
     """Bring every chain of the engine's models to time `until`, from its state in the ledger or else from all 0."""
 
     def task(block: Block) -> None:
-        def commit() -> None:
-            with ledger.commit(block, block.finished()):
+        def commit(last: bool = False) -> None:
+            with ledger.commit(block, block.finished(last)):
                 pass
 
         resume(ledger, block)
         block.advance_to(until, ledger.pauses(commit))
-        commit()
+        commit(last=True)
 
     behind = []
     for group in engine.groups:  # even a run of length 0 finalises its start

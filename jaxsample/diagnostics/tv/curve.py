@@ -18,7 +18,7 @@ from jaxsample.models import Model
 from jaxsample.plan import check_threshold
 from jaxsample.results import Estimate
 from jaxsample.results.packing import ALL, LANES, words_for
-from jaxsample.sampling.block import Block
+from jaxsample.sampling.block import ADVANCE, FINISH, Block
 from jaxsample.sampling.engine import Engine
 from jaxsample.sampling.perfect import MAX_TIME
 from jaxsample.sampling.progress import Progress, Report, progress_from
@@ -75,8 +75,11 @@ def tv_curve(
     space = state_space(model, len(times))
     run = chains if space else min(chains, most_compared(model))
     with progress_from(progress) as tracker:
-        engine = Engine([model], [key], dynamics, threshold, progress=tracker)
-        judge = Judge(model, space, run, fold(key, TV_STREAM), risk, tracker)
+        engine = Engine(
+            [model], [key], dynamics, threshold, progress=tracker, usual_words=min(words_for(run), _wave(model))
+        )
+        with engine.compiling(ADVANCE, FINISH):
+            judge = Judge(model, space, run, fold(key, TV_STREAM), risk, tracker)
         tallies = [Tally(space) for _ in times]
         for index, words, count in _stream(engine, times, run, start):
             judge.add(tallies[index], words, count)
@@ -134,12 +137,17 @@ def require_curve(curve: Any) -> xr.Dataset:
     return curve
 
 
+def _wave(model: Model) -> int:
+    """The words of chains that are held at once."""
+    return words_for(max(min(_WAVE_SPINS // max(model.n_sites, 1), _WAVE_CHAINS), 1 << 10))
+
+
 def _stream(
     engine: Engine, times: list[int], chains: int, start: np.ndarray | None
 ) -> Iterator[tuple[int, np.ndarray, int]]:
     """(index of the time, finalised words, chains in them), for one wave of chains after another."""
     (group,), total = engine.groups, words_for(chains)
-    wave = words_for(max(min(_WAVE_SPINS // max(engine.models[0].n_sites, 1), _WAVE_CHAINS), 1 << 10))
+    wave = _wave(engine.models[0])
 
     def begin(block: Block) -> Block:
         block.start(None if start is None else np.repeat(start, len(block.words), axis=1))

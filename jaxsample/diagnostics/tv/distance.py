@@ -34,7 +34,7 @@ def tv_distance(
     log_z: Any = None,
     log_z_error: float = 0.05,
     progress: bool | Report | Progress = False,
-) -> TVEstimate:
+) -> Any:
     """The distance max_A |q(A) - p(A)| between the law q of some independent states and a model's law p.
 
     `low` is the gap on one event, chosen on half of the chains and measured on the rest. `high` comes from the
@@ -48,7 +48,7 @@ def tv_distance(
     (True, 0.333)
 
     Args:
-        samples: A result of `js.sample`, or a chain × site array of 0s and 1s from any sampler.
+        samples: A result of `js.sample`, or a chain × site array of 0s and 1s from any sampler. A batch gives a list.
         model: The model to compare with: by default the result's own.
         log_prob: ln q of each state, normalised, or a function that gives it for the array of states. The distance
             is then estimated itself at any size, as the mean of max(0, 1 - p/q).
@@ -60,7 +60,9 @@ def tv_distance(
     """
     risk, key = 1 - fraction("confidence", confidence), fold(key_of(seed), TV_STREAM)
     if isinstance(samples, Batch):
-        raise BadInput(f"This is a batch of {len(samples)} results: call tv_distance on each of them.")
+        if any(given is not None for given in (model, log_prob, log_z)):
+            raise BadInput("A batch is compared with its own models: with model= or log_prob=, pass one result.")
+        return [tv_distance(each, confidence=confidence, seed=seed, progress=progress) for each in samples]
     if log_z is not None and log_prob is None:
         raise BadInput("log_z= serves only to normalise the model against log_prob: give log_prob= too.")
     context: dict[str, Any] = {}
