@@ -1,5 +1,6 @@
 """Devices, hosts, chunks, draws and checkpoints: none of them changes a sample."""
 
+import contextlib
 import errno
 import os
 import signal
@@ -197,6 +198,32 @@ def test_an_interrupted_run_resumes_bit_for_bit(options, tmp_path, monkeypatch):
             assert np.array_equal(a.trace.words, b.trace.words)
             assert np.array_equal(a.trace["size"], b.trace["size"])
             assert np.array_equal(a.trace.means, b.trace.means)
+
+
+def test_pilots_resume_where_they_were(tmp_path, monkeypatch):
+    """No call gets far enough to finish a pilot that starts again."""
+    monkeypatch.setattr(tiling, "CPU", tiling.CPU._replace(call_work=1e5))
+    monkeypatch.setattr("jaxsample.sampling.routes.Routes._try_elimination", lambda *_, **__: None)
+    models = [js.Matchings(js.torus(4), fugacity) for fugacity in (0.1, 0.4, 0.55, 2, 1e4)]
+    options = {"chains": 64, "max_sweeps": 300, "on_failure": "keep"}
+    unbroken, stopped_in = js.sample(models, **options), set()
+    assert {each.guarantee.kind for each in unbroken} == {"exact", "diagnosed", "none"}
+    for _ in range(200):
+        reports = iter(range(10**9))
+
+        def report(stage, share, reports=reports):
+            if stage.startswith("pilot") and next(reports) == 40:
+                stopped_in.add(stage.split(",")[0])
+                raise KeyboardInterrupt
+
+        with contextlib.suppress(KeyboardInterrupt):
+            resumed = js.sample(models, checkpoint=tmp_path / "run", checkpoint_every=0, progress=report, **options)
+            break
+    assert stopped_in == {"pilot: closing intervals", "pilot: opposed starts"}
+    assert [each.guarantee for each in resumed] == [each.guarantee for each in unbroken]
+    assert all(np.array_equal(a.words, b.words) for a, b in zip(unbroken, resumed, strict=True))
+    with np.load(tmp_path / "run") as saved:
+        assert not any(name.startswith("pilot") for name in saved)
 
 
 @pytest.mark.parametrize("blow", [signal.SIGKILL, signal.SIGTERM, signal.SIGINT], ids=["kill", "term", "ctrl-c"])

@@ -13,7 +13,7 @@ from jaxsample.results import Guarantee
 from jaxsample.results.packing import ALL, LANES
 from jaxsample.sampling.engine import Engine
 from jaxsample.sampling.forward import run_forward
-from jaxsample.sampling.ledger import Ledger
+from jaxsample.sampling.ledger import UNSTARTED, Ledger, Section
 from jaxsample.seeds import Key, fold
 
 PILOT_CHAINS = 1024
@@ -33,37 +33,47 @@ def passed_checks(time: int, unit: str) -> Guarantee:
     return Guarantee("diagnosed", f"{SAFETY_FACTOR * time:,} {unit}; {checked}")
 
 
-def mixing_times(engine: Engine, limits: Mapping[int, int]) -> tuple[dict[int, int], dict[int, str]]:
+def mixing_times(
+    engine: Engine, limits: Mapping[int, int], section: Section | None = None
+) -> tuple[dict[int, int], dict[int, str]]:
     """The time t at which each model passed, and for those that reached their limit first, why they failed."""
     from jaxsample.sampling.mixing_checks import first_failure
 
     engine = engine.using(keys=[fold(key, _DIAGNOSIS_STREAM) for key in engine.keys])
-    pending, models = engine.positions, engine.models
-    ledger = Ledger(engine.models, PILOT_CHAINS, only=pending)
+    positions, models = engine.positions, engine.models
+    ledger = Ledger(models, PILOT_CHAINS, only=positions, section=section)
+    earlier = ledger.per_site("earlier", np.uint32)
+    # A resumed pilot passes over the times that it has checked, and keeps `earlier` if it is that of the next.
+    checked, prepared = ledger.note("checked", np.array(0)), ledger.note("prepared", np.array(0))
+    ended = ledger.note("ended", np.zeros(len(models), np.int64))
+    reasons = ledger.note("reason", np.zeros(len(models), "U200"))
     engine.progress.begin("pilot: opposed starts")
     starts = {}
-    for position in pending:
+    for position in positions:
         starts[position], words = opposed_words(models[position], engine.keys[position])
-        ledger.store(position, words, 0)
-    first = {position: power_of_two(_FIRST_SWEEPS * engine.sweep_length(position)) for position in pending}
-    passed: dict[int, int] = {}
-    failed: dict[int, str] = {}
-    time = min(first.values(), default=2) // 2
+        if (ledger.clock[position] == UNSTARTED).all():
+            ledger.store(position, words, 0)
+
+    def check(position: int, _: Any) -> str | None:
+        sites = ledger.sites_of(position)
+        return first_failure(models[position], starts[position], earlier[sites], ledger.words[sites])
+
+    first = {position: power_of_two(_FIRST_SWEEPS * engine.sweep_length(position)) for position in positions}
+    pending, time = positions, min(first.values(), default=2) // 2
     run_forward(engine, ledger, time, "pilot: opposed starts")
     while pending:
-        earlier, time = ledger.words.copy(), 2 * time
-        run_forward(engine, ledger, time, f"pilot: opposed starts, to time {time:,}")
-
-        def check(position: int, _: Any, earlier: np.ndarray = earlier) -> str | None:
-            sites, start = ledger.sites_of(position), starts[position]
-            return first_failure(models[position], start, earlier[sites], ledger.words[sites])
-
-        due = [position for position in pending if time >= first[position]]
-        for position, reason in zip(due, engine.workers.map(check, due), strict=True):
-            if reason is None:
-                passed[position] = time
-            elif 2 * time > limits[position]:
-                failed[position] = f"after {time:,} {time_unit(engine.dynamics)}, {reason}"
-        pending = [position for position in pending if position not in passed and position not in failed]
+        time *= 2
+        if time > prepared:
+            earlier[...], prepared[...] = ledger.words, time
+        if time > checked:
+            run_forward(engine, ledger, time, f"pilot: opposed starts, to time {time:,}")
+            due = [position for position in pending if time >= first[position]]
+            for position, reason in zip(due, engine.workers.map(check, due), strict=True):
+                if reason is None or 2 * time > limits[position]:
+                    reasons[position] = f"after {time:,} {time_unit(engine.dynamics)}, {reason}" if reason else ""
+                    ended[position] = time
+            checked[...] = time
+        pending = [position for position in pending if not 0 < ended[position] <= time]
         engine = engine.only(pending)
-    return passed, failed
+    passed = {position: int(ended[position]) for position in positions if not reasons[position]}
+    return passed, {position: str(reasons[position]) for position in positions if reasons[position]}

@@ -7,7 +7,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
@@ -22,13 +22,19 @@ from jaxsample.sampling.devices import host_memory
 from jaxsample.sampling.groups import Group
 
 UNSTARTED = -1
+_SECTION = "pilot/"
+
+
+class Section(NamedTuple):
+    within: "Ledger"
+    name: str
 
 
 class Ledger:
     """Named arrays. Those over models or sites have the words of the chains on their second axis.
 
     `words` holds the states, and `clock` the time that each word of each model has reached. With `only`, just those
-    models get rows.
+    models get rows. A pilot has a ledger of its own, which is a `section` of the run's and is saved with it.
     """
 
     def __init__(
@@ -39,14 +45,18 @@ class Ledger:
         words_file: Path | None = None,
         across_hosts: bool = False,
         only: Sequence[int] | None = None,
+        section: Section | None = None,
     ) -> None:
         self.chains, self.width = chains, words_for(chains)
         sites = np.array([model.n_sites for model in models], np.int64)
         self.site_start = offsets(sites if only is None else sites * np.isin(np.arange(len(models)), only))
-        self.checkpoint = checkpoint
         self.hosts = jax.process_count() if across_hosts else 1
-        self._saved = checkpoint.load() if checkpoint else {}
+        self.checkpoint: Checkpoint | None = section.within.checkpoint if section else checkpoint
+        self._prefix = f"{_SECTION}{section.name}/" if section and self.checkpoint else ""
+        self._saved: dict[str, np.ndarray] = checkpoint.load() if checkpoint else {}
         self._arrays: dict[str, np.ndarray] = {}
+        if section and self.checkpoint:
+            self._saved, self._arrays = section.within._saved, section.within._arrays
         self._over_sites: dict[str, bool] = {}
         self._lock = threading.Lock()
         self._bytes = 0
@@ -57,8 +67,14 @@ class Ledger:
 
     def note(self, name: str, default: np.ndarray) -> np.ndarray:
         """A small array that every host works out for itself."""
+        name = self._prefix + name
         self._arrays[name] = self._saved.pop(name, default)
         return self._arrays[name]
+
+    def drop_sections(self) -> None:
+        for arrays in (self._saved, self._arrays):
+            for name in [name for name in arrays if name.startswith(_SECTION)]:
+                del arrays[name]
 
     def per_model(self, name: str, dtype: Any, extra: tuple[int, ...] = (), fill: int = 0) -> np.ndarray:
         self._over_sites[name] = False
@@ -69,6 +85,7 @@ class Ledger:
         return self._allocate(name, (int(self.site_start[-1]), self.width, *extra), dtype, 0, file)
 
     def _allocate(self, name: str, shape: tuple[int, ...], dtype: Any, fill: int, file: Path | None) -> np.ndarray:
+        name = self._prefix + name
         if file is not None:
             array = _on_disk(file, shape, dtype)
             if name in self._saved:
@@ -138,6 +155,22 @@ class Ledger:
             yield index
             if self.checkpoint and self.checkpoint.due():
                 self.save()
+
+    @contextmanager
+    def commit_intervals(self, block: Block, upper: np.ndarray, chosen: np.ndarray) -> Iterator[Any]:
+        """`commit` for intervals under way: the lower bounds are the states, and the upper ones go into `upper`."""
+        bounds = block.bounds()
+        with self.commit(block, bounds[:, 0], chosen) as index:
+            for inside, outside in self.runs(block.group, chosen):
+                upper[outside, columns(block.words)] = bounds[inside, 1]
+            yield index
+
+    def resume_intervals(self, block: Block, upper: np.ndarray, time: int) -> None:
+        block.start_intervals(time, np.stack([self.read(block), self.read(block, upper)], axis=1))
+
+    def upper_bounds(self) -> np.ndarray:
+        """Room for `commit_intervals`, which only a run with a checkpoint needs."""
+        return self.per_site("upper", np.uint32) if self.checkpoint else np.zeros(0, np.uint32)
 
     def store(self, position: int, words: np.ndarray, clock: int) -> None:
         """Set all of one model's states, as every host does alike."""

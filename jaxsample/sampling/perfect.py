@@ -9,7 +9,7 @@ from jaxsample.results.packing import count_chains
 from jaxsample.sampling.block import Block
 from jaxsample.sampling.engine import Engine
 from jaxsample.sampling.forward import words_by_value
-from jaxsample.sampling.ledger import Ledger, columns
+from jaxsample.sampling.ledger import Ledger
 
 MAX_TIME = 2**31 - 1
 
@@ -23,7 +23,7 @@ class Coupling:
         self.unproven = ledger.per_model("unproven", np.uint32, fill=0xFFFFFFFF)
         # An attempt that a checkpoint caught under way: its time (0 for none), with the lower bounds in the ledger.
         self.paused = ledger.per_model("paused", np.int32)
-        self.upper = ledger.per_site("upper", np.uint32) if ledger.checkpoint else None
+        self.upper = ledger.upper_bounds()
 
     def run(self, engine: Engine, back: int, allowed: int) -> None:
         """Start at time -`back`, then twice as far back, until at most `allowed` chains of each model are unproven.
@@ -54,14 +54,11 @@ class Coupling:
         chosen = group.wanted & unfinished[group.positions]
 
         def commit_bounds() -> None:
-            bounds = block.bounds()
-            with ledger.commit(block, bounds[:, 0], chosen) as index:
+            with ledger.commit_intervals(block, self.upper, chosen) as index:
                 self.paused[index] = block.time
-                for inside, outside in ledger.runs(group, chosen):
-                    self.upper[outside, columns(block.words)] = bounds[inside, 1]  # type: ignore[index]
 
         if paused := int(self.paused[group.positions[chosen], block.words[0]].min()):
-            block.start_intervals(paused, np.stack([ledger.read(block), ledger.read(block, self.upper)], axis=1))
+            ledger.resume_intervals(block, self.upper, paused)
         else:
             block.start_intervals(-back)
         block.advance_to(0, ledger.pauses(commit_bounds))

@@ -10,12 +10,14 @@ import numpy as np
 from jaxsample.results.packing import LANES
 from jaxsample.sampling.block import Block
 from jaxsample.sampling.engine import Engine
+from jaxsample.sampling.ledger import UNSTARTED, Ledger, Section
 from jaxsample.seeds import fold
 
 _PILOT_STREAM = 1 << 32
 _LOOK_GROWTH = 1.15
 # A stall is a wait of _PATIENCE times as long as the run had lasted when the open sites last fell by a fifth.
 _PATIENCE, _PROGRESS, _LEAST_SWEEPS = 4, 0.8, 48
+_OPEN, _CLOSED, _STALLED, _SLOW = range(4)
 
 
 class Closing(NamedTuple):
@@ -35,41 +37,73 @@ class Verdicts(NamedTuple):
     slow: list[int]  # still making progress at their limit
 
 
-def closing_times(engine: Engine, limits: Mapping[int, int]) -> Verdicts:
+def closing_times(engine: Engine, limits: Mapping[int, int], section: Section | None = None) -> Verdicts:
     """Run each model's intervals until they close, stall or reach its limit."""
     engine = engine.using(keys=[fold(key, _PILOT_STREAM) for key in engine.keys])
     engine.progress.begin("pilot: closing intervals")
-    verdicts = Verdicts({}, [])
-    while engine.groups:
-        jobs = engine.jobs(engine.every(1), min(limits.values()) / 8, bounds=2)
-        undecided = engine.run(partial(_watch, engine, limits, verdicts), jobs)
-        engine = engine.only(position for positions in undecided for position in positions)
-    return verdicts
+    positions = engine.positions
+    pilot = _Pilot(Ledger(engine.models, LANES, only=positions, section=section), limits)
+    while undecided := [position for position in positions if pilot.notes[position, 0] == _OPEN]:
+        reached = pilot.ledger.clock[undecided, 0]  # these differ only in a resumed run
+        part = engine.only(np.array(undecided)[reached == reached.max()])
+        part.run(partial(pilot.watch, part), part.jobs(part.every(1), min(limits.values()) / 8, bounds=2))
+    verdict, half, _, last = pilot.notes.T.tolist()
+    return Verdicts(
+        {position: Closing(half[position], last[position]) for position in positions if verdict[position] == _CLOSED},
+        [position for position in positions if verdict[position] == _SLOW],
+    )
 
 
-def _watch(engine: Engine, limits: Mapping[int, int], verdicts: Verdicts, block: Block) -> list[int]:
-    """Decide a group's models. Returns a slow few undecided, to start again without the others' weight."""
-    group, positions = block.group, block.group.positions.tolist()
-    sites, watching = np.diff(group.plan.site_start) + 1, group.wanted.copy()
-    limit = np.array([limits.get(position, 0) for position in positions])
-    least = _LEAST_SWEEPS * np.array([engine.sweep_length(position) for position in positions])
-    half, fewest, progressed = np.zeros_like(sites), np.full(len(sites), np.inf), np.zeros_like(sites)
-    leave_at = math.inf
-    block.start_intervals()
-    while watching.any() and block.time < leave_at:
-        block.advance_to(math.ceil(max(block.time * _LOOK_GROWTH, 1)))
-        unsettled, now = block.unsettled()[:, 0], block.time
-        open_sites = group.per_model(np.add, np.bitwise_count(unsettled).astype(np.int64))
-        open_chains = np.bitwise_count(group.per_model(np.bitwise_or, unsettled))
-        half[(half == 0) & (open_chains <= LANES // 2)] = now
-        better = open_sites <= _PROGRESS * fewest
-        fewest[better], progressed[better] = open_sites[better], now
+class _Pilot:
+    """Notes on each model: its verdict, when half had closed, the fewest open sites that counted, and their time."""
 
-        closed, stalled = open_sites == 0, now >= np.maximum(least, _PATIENCE * progressed)
-        for member in np.flatnonzero(watching & closed):
-            verdicts.closed[positions[member]] = Closing(int(half[member]), now)
-        verdicts.slow.extend(group.positions[watching & ~closed & ~stalled & (now >= limit)].tolist())
-        watching &= ~closed & ~stalled & (now < limit)
-        if 4 * sites[watching].sum() < sites[group.wanted].sum():
-            leave_at = min(leave_at, 2 * now)
-    return group.positions[watching].tolist()
+    def __init__(self, ledger: Ledger, limits: Mapping[int, int]) -> None:
+        self.ledger, self.limits = ledger, limits
+        self.notes = ledger.per_model("notes", np.int64, (4,))[:, 0]
+        self.upper = ledger.upper_bounds()
+
+    def watch(self, engine: Engine, block: Block) -> None:
+        """Decide a group's models. A slow few are left open, to start again without the others' weight."""
+        ledger, group, positions = self.ledger, block.group, block.group.positions.tolist()
+        sites, watching = np.diff(group.plan.site_start) + 1, group.wanted.copy()
+        limit = np.array([self.limits.get(position, 0) for position in positions])
+        least = _LEAST_SWEEPS * np.array([engine.sweep_length(position) for position in positions])
+        verdict, half, fewest, progressed = notes = self.notes[positions].T
+        if (reached := int(ledger.clock[group.leader, 0])) != UNSTARTED:
+            ledger.resume_intervals(block, self.upper, reached)
+        else:
+            block.start_intervals()
+            half[:], fewest[:], progressed[:] = 0, np.iinfo(np.int64).max, 0
+
+        def commit() -> None:
+            with ledger.commit_intervals(block, self.upper, group.wanted):
+                self.notes[group.positions[group.wanted]] = notes.T[group.wanted]
+
+        leave_at, pause = math.inf, ledger.pauses(commit)
+        while watching.any() and block.time < leave_at:
+            block.advance_to(_next_look(block.time), pause)
+            unsettled, now = block.unsettled()[:, 0], block.time
+            open_sites = group.per_model(np.add, np.bitwise_count(unsettled).astype(np.int64))
+            open_chains = np.bitwise_count(group.per_model(np.bitwise_or, unsettled))
+            half[watching & (half == 0) & (open_chains <= LANES // 2)] = now
+            better = watching & (open_sites <= _PROGRESS * fewest)
+            fewest[better], progressed[better] = open_sites[better], now
+
+            verdict[watching & (now >= limit)] = _SLOW
+            verdict[watching & (now >= np.maximum(least, _PATIENCE * progressed))] = _STALLED
+            verdict[watching & (open_sites == 0)] = _CLOSED
+            watching &= verdict == _OPEN
+            if 4 * sites[watching].sum() < sites[group.wanted].sum():
+                leave_at = min(leave_at, 2 * now)
+        decided = group.wanted & ~watching
+        with ledger.commit(block, np.zeros((group.plan.site_start[-1], 1), np.uint32), group.wanted):
+            self.notes[group.positions[decided]] = notes.T[decided]
+            ledger.clock[group.positions[watching]] = UNSTARTED
+
+
+def _next_look(time: int) -> int:
+    """The times to look at are the same in every run, wherever it resumed."""
+    look = 1
+    while look <= time:
+        look = math.ceil(look * _LOOK_GROWTH)
+    return look

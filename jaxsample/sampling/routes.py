@@ -14,7 +14,7 @@ from jaxsample.results import Guarantee
 from jaxsample.sampling.diagnosed import SAFETY_FACTOR, mixing_times, passed_checks
 from jaxsample.sampling.engine import Engine
 from jaxsample.sampling.forward import run_forward
-from jaxsample.sampling.ledger import UNSTARTED, Ledger
+from jaxsample.sampling.ledger import UNSTARTED, Ledger, Section
 from jaxsample.sampling.perfect import MAX_TIME, Coupling
 from jaxsample.sampling.pilot import closing_times
 from jaxsample.seeds import seed_of
@@ -44,6 +44,7 @@ class Routes:
     def follow(self, engine: Engine) -> list[Guarantee]:
         if (self.route == UNDECIDED).any():
             self._choose(engine)
+            self.ledger.drop_sections()
             self.ledger.save()
         for back, positions in self._by_length(COUPLING).items():
             self.coupling.run(engine.only(positions), back, self.allowed)
@@ -58,12 +59,12 @@ class Routes:
         if engine.dynamics != "metropolis":
             self._try_elimination(engine, [p for p in engine.positions if _has_long_sweeps(engine.models[p])], True)
             rest = self._undecided()
-            slow = self._try_intervals(engine.only(rest), self._limits(engine, rest, _QUICK_SWEEPS, math.inf))
+            slow = self._try_intervals(engine.only(rest), self._limits(engine, rest, _QUICK_SWEEPS, math.inf), "quick")
             if slow:
                 self._try_elimination(engine, slow, cheap=True)
                 slow = [position for position in slow if self.route[position] == UNDECIDED]
                 limits = self._limits(engine, slow, _INTERVAL_SWEEPS, _INTERVAL_UPDATES)
-                self._try_intervals(engine.only(slow), limits)
+                self._try_intervals(engine.only(slow), limits, "patient")
         self._try_elimination(engine, self._undecided(), cheap=False)
         rest = self._undecided()
         if self.epsilon is not None:
@@ -71,15 +72,15 @@ class Routes:
             self.length[rest] = [_QUICK_SWEEPS * engine.sweep_length(position) for position in rest]
         elif rest:
             limits = self._limits(engine, rest, _DIAGNOSIS_SWEEPS, _DIAGNOSIS_UPDATES)
-            passed, failed = mixing_times(engine.only(rest), limits)
+            passed, failed = mixing_times(engine.only(rest), limits, Section(self.ledger, "diagnosis"))
             for position, time in passed.items():
                 self.route[position], self.length[position] = DIAGNOSIS, SAFETY_FACTOR * time
             for position, reason in failed.items():
                 self.route[position], self.reason[position] = FAILED, reason
                 self.length[position] = min(limits[position], _QUICK_SWEEPS * engine.sweep_length(position))
 
-    def _try_intervals(self, engine: Engine, limits: Mapping[int, int]) -> list[int]:
-        verdicts = closing_times(engine, limits)
+    def _try_intervals(self, engine: Engine, limits: Mapping[int, int], name: str) -> list[int]:
+        verdicts = closing_times(engine, limits, Section(self.ledger, name))
         open_share = max(self.allowed / 4, 0.1) / self.ledger.chains
         # Rather than wait for slow intervals, eliminate what is cheap. The number of chains must not decide that.
         lingering = [
@@ -97,7 +98,7 @@ class Routes:
                 alike = times <= 3 * np.median(times)
                 times[alike] = times[alike].max()
             self.route[closed], self.length[closed] = COUPLING, times
-        return sorted(verdicts.slow)
+        return verdicts.slow
 
     def _try_elimination(self, engine: Engine, positions: list[int], cheap: bool) -> None:
         for position in positions:
