@@ -2,6 +2,7 @@
 
 import contextlib
 import errno
+import operator
 import os
 import signal
 import socket
@@ -226,6 +227,34 @@ def test_pilots_resume_where_they_were(tmp_path, monkeypatch):
         assert not any(name.startswith("pilot") for name in saved)
 
 
+@pytest.mark.parametrize("length", [None, 20])
+def test_tempering_resumes_in_every_phase(length, tmp_path):
+    models = [js.HardCore(js.grid(3), fugacity) for fugacity in (2, 9)]
+    options = {"dynamics": "tempering", "sweeps": length, "draws": 9, "thin": 3, "record": ["size", "states"]}
+    unbroken, stopped_in = js.sample(models, 64, **options), set()
+    options |= {"checkpoint": tmp_path / "run", "checkpoint_every": 0}
+    for _ in range(300):
+        reports = iter(range(10**9))
+
+        def report(stage, share, reports=reports):
+            if share and next(reports) == 12:
+                stopped_in.add(stage.split(",")[0])
+                raise KeyboardInterrupt
+
+        with contextlib.suppress(KeyboardInterrupt):
+            resumed = js.sample(models, 64, progress=report, **options)
+            break
+    assert len(stopped_in) == (3 if length else 4)
+    for again in (resumed, js.sample(models, 64, **options)):
+        for a, b in zip(unbroken, again, strict=True):
+            assert (a.guarantee, a.time) == (b.guarantee, b.time)
+            for part in ("trace.words", "trace.means", "ladder.scales", "ladder.swap_rates", "ladder.round_trips"):
+                assert np.array_equal(*map(operator.attrgetter(part), (a, b)))
+            assert np.array_equal(a.trace["size"], b.trace["size"])
+    with pytest.raises(js.BadInput, match="differs in ladder"):
+        js.sample(models, 64, ladder=[0, 1], **options)
+
+
 @pytest.mark.parametrize("blow", [signal.SIGKILL, signal.SIGTERM, signal.SIGINT], ids=["kill", "term", "ctrl-c"])
 def test_a_killed_command_resumes(blow, tmp_path):
     path, sweeps = tmp_path / "run.checkpoint", 6000
@@ -288,6 +317,19 @@ def test_a_full_disk_leaves_the_last_checkpoint(tmp_path, monkeypatch):
     assert np.array_equal(finished.words, js.sample(model, **options).words)
 
 
+def test_a_version_1_checkpoint_of_tempering_opens(tmp_path):
+    """The file was written by 0.1.0 at the end of this run, and must never be made again."""
+    path = tmp_path / "run"
+    path.write_bytes((Path(__file__).parent / "version-1-tempering.checkpoint").read_bytes())
+    with np.load(path) as stored:
+        words = stored["0/words"]
+    stages = []
+    model = js.HardCore(js.grid(3))
+    samples = js.sample(model, 40, dynamics="tempering", checkpoint=path, progress=lambda at, _: stages.append(at))
+    assert (np.array_equal(samples.words, words[-1]), samples.guarantee.kind) == (True, "diagnosed")
+    assert set(stages) == {"planning", "tempering"}
+
+
 def test_a_version_1_checkpoint_opens(tmp_path):
     """The file was written by 0.1.0 at the end of this run, and must never be made again."""
     path = tmp_path / "run"
@@ -302,8 +344,10 @@ def test_a_version_1_checkpoint_opens(tmp_path):
     assert not any("pilot" in stage for stage in stages)
 
 
-def test_a_checkpoint_knows_its_recorded_function(tmp_path):
-    options = {"chains": CHAINS, "sweeps": 1, "draws": 2, "checkpoint": tmp_path / "run"}
-    js.sample(ZOO["hardcore"], record={"total": lambda state: state.sum()}, **options)
+@pytest.mark.parametrize("dynamics", ["sweep", "tempering"])
+def test_a_checkpoint_knows_its_recorded_function(dynamics, tmp_path):
+    model = js.HardCore(js.grid(3))
+    options = {"chains": 64, "dynamics": dynamics, "sweeps": 1, "draws": 2, "checkpoint": tmp_path / "run"}
+    js.sample(model, record={"total": lambda state: state.sum()}, **options)
     with pytest.raises(js.BadInput, match="another observable"):
-        js.sample(ZOO["hardcore"], record={"total": lambda state: -state.sum()}, **options)
+        js.sample(model, record={"total": lambda state: -state.sum()}, **options)

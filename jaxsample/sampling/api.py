@@ -87,8 +87,6 @@ def sample(
         raise BadInput("record= and thin= describe draws along the chains: give draws= too.")
     if dynamics != "tempering" and ladder is not None:
         raise BadInput("ladder= belongs to parallel tempering: give dynamics='tempering' too.")
-    if dynamics == "tempering" and checkpoint is not None:
-        raise BadInput("Tempering keeps no checkpoint: run it in pieces with sweeps= and init=, and save each.")
     if draws is not None and out is not None and str(out).lower().endswith(".csv"):
         raise BadInput("A CSV holds only the last states, so the draws would be lost: write .nc, .npz or a folder.")
     length = run_length(dynamics, sweeps, steps, epsilon, init)
@@ -107,6 +105,7 @@ def sample(
         draws=None if draws is None else whole_number("draws", draws, 1),
         thin=whole_number("thin", thin, 1),
         record=record,
+        ladder=ladder,
     )
     workers = Workers(devices, memory_limit)
     saved = None if checkpoint is None else Checkpoint(checkpoint, checkpoint_every, request.identity())
@@ -122,7 +121,7 @@ def sample(
         elif dynamics == "tempering":
             from jaxsample.sampling.tempering import temper
 
-            results = temper(request, ladder, workers, tracker)
+            results = temper(request, workers, tracker, saved)
         else:
             results = run(request, workers, tracker, saved, destination.words_file if destination else None)
         failed = [index for index, each in enumerate(results) if length is None and each.guarantee.kind == "none"]

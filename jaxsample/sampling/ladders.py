@@ -1,6 +1,9 @@
 """One model's ladders on the workers: the host side of the tempering kernel."""
 
+import math
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from time import monotonic
 
 import jax
 import numpy as np
@@ -10,10 +13,11 @@ from jaxsample.errors import TooLarge
 from jaxsample.kernels.tempering import Ladders, Rungs, Statistic, temper
 from jaxsample.models import Ising
 from jaxsample.plan.tables import ZERO_ROW
-from jaxsample.results.packing import ALL, LANES, chain_mask
+from jaxsample.results.packing import ALL, LANES, chain_mask, words_for
 from jaxsample.sampling.block import Block
 from jaxsample.sampling.devices import host_memory
 from jaxsample.sampling.engine import Engine
+from jaxsample.sampling.groups import Job
 from jaxsample.sampling.ledger import columns
 from jaxsample.seeds import Key, fold
 
@@ -52,7 +56,19 @@ class LadderRun:
     def round_trips(self) -> np.ndarray:
         return self.state.round_trips.T.ravel()[: self.chains]
 
-    def advanced(self, engine: Engine, rounds: int, stage: str) -> "LadderRun":
+    def advancing(self, engine: Engine, until: int, stage: str, period: float) -> Iterator["LadderRun"]:
+        """The run at time `until`, and on the way there at least every `period` seconds."""
+        run, left, count = self, until - self.time, len(self.scales)
+        jobs = engine.jobs(engine.every(words_for(self.chains)), left * count, copies=2 * _room(count))
+        engine.progress.begin(stage, 2 * count * left * sum(map(engine.work, jobs)))
+        rounds = left if math.isinf(period) else 1
+        while run.time < until:
+            began = monotonic()
+            run = run._advanced(engine, jobs, min(rounds, until - run.time))
+            rounds = max(int(rounds * min(period / max(monotonic() - began, 1e-6) / 2, 8)), 1)
+            yield run
+
+    def _advanced(self, engine: Engine, jobs: list[Job], rounds: int) -> "LadderRun":
         (group,), mask, count = engine.groups, chain_mask(self.chains), len(self.scales)
         rungs, statistic = self._rungs(isinstance(engine.models[0], Ising)), _statistic(engine)
         room, rows = len(rungs.gap), len(group.plan.tables.sites)
@@ -76,8 +92,6 @@ class LadderRun:
                 cut = (*map(slice, target.shape[:-1]), slice(len(block.words)))
                 target[..., columns(block.words)] = np.asarray(array)[cut]
 
-        jobs = engine.jobs(engine.every(len(mask)), rounds * count, copies=2 * room)
-        engine.progress.begin(stage, 2 * count * rounds * sum(map(engine.work, jobs)))
         engine.run(task, jobs)
         result.words[..., -1] &= mask[-1]
         return replace(self, time=self.time + rounds, state=result, rounds=self.rounds + rounds)
@@ -87,12 +101,13 @@ class LadderRun:
         with np.errstate(divide="ignore"):
             factor = self.scales if ising else np.log(self.scales)
         keys = np.array([(*fold(self.key, rung), 0) for rung in range(count)], np.uint32)
-        room, floats = (
-            power_of_two(max(count, 32)),
-            (np.ones(count) if ising else self.scales, self.scales, np.diff(factor)),
-        )
+        room, floats = _room(count), (np.ones(count) if ising else self.scales, self.scales, np.diff(factor))
         site_scale, edge_scale, gap = (padded(each.astype(np.float32), room) for each in floats)
         return Rungs(np.int32(count), site_scale, edge_scale, gap, padded(keys, room))
+
+
+def _room(rungs: int) -> int:
+    return power_of_two(max(rungs, 32))
 
 
 def _statistic(engine: Engine) -> Statistic:

@@ -73,6 +73,16 @@ def _of_function(on_words: Callable[[Array], Array], model: Model, words: np.nda
     return values.reshape(LANES * words.shape[1], *values.shape[2:])
 
 
+def example_of(observe: Observable, model: Model) -> np.ndarray:
+    """Its values on a few fixed states, by which a checkpoint knows it."""
+    return observe(model, scramble(np.arange(model.n_sites))[:, None].astype(np.uint32))
+
+
+def require_same(name: str, known: np.ndarray, example: np.ndarray) -> None:
+    if known.shape != example.shape or not np.allclose(known, example, rtol=1e-4, equal_nan=True):
+        raise BadInput(f"The checkpoint recorded another observable as {name!r}: restore it, or choose another path.")
+
+
 class Recorder:
     """Draw 0 is the sample itself, so every draw has its guarantee."""
 
@@ -86,14 +96,8 @@ class Recorder:
         for name, observe in self.observables.items():
             # Trying it on each model now refuses a wrong label or shape before the run, not after.
             tried = models[:1] if observe in _BUILT_IN.values() else models
-            examples = [
-                observe(model, scramble(np.arange(model.n_sites))[:, None].astype(np.uint32)) for model in tried
-            ]
-            known = ledger.note(f"example/{name}", examples[0])
-            if known.shape != examples[0].shape or not np.allclose(known, examples[0], rtol=1e-4, equal_nan=True):
-                raise BadInput(
-                    f"The checkpoint recorded another observable as {name!r}: restore it, or choose another path."
-                )
+            examples = [example_of(observe, model) for model in tried]
+            require_same(name, ledger.note(f"example/{name}", examples[0]), examples[0])
             if len({example.shape for example in examples}) > 1:
                 raise BadInput(f"The observable {name!r} has different shapes for different models: make them equal.")
             self.values[name] = ledger.per_model(

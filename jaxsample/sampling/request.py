@@ -55,6 +55,7 @@ class Request:
     draws: int | None
     thin: int
     record: Any
+    ladder: Any
 
     def __post_init__(self) -> None:
         begun = max((start.time for start in self.starts), default=0)
@@ -64,12 +65,18 @@ class Request:
     def identity(self) -> dict[str, str]:
         """What a checkpoint must agree with."""
         plain = ("chains", "dynamics", "degree_threshold", "length", "epsilon", "max_sweeps", "draws", "thin")
-        return {
-            "model": model_digest(self.models),
-            "seed": digest(self.keys),
-            "init": digest(part for start in self.starts for part in (start.words, start.time)),
-            "record": _describe(self.record),
-        } | {name: str(getattr(self, name)) for name in plain}
+        rungs = (rung.words for start in self.starts if start.ladder for rung in start.ladder.rungs)
+        tempering = {"ladder": digest([_describe(self.ladder), *rungs])} if self.dynamics == "tempering" else {}
+        return (
+            {
+                "model": model_digest(self.models),
+                "seed": digest(self.keys),
+                "init": digest(part for start in self.starts for part in (start.words, start.time)),
+                "record": _describe(self.record),
+            }
+            | {name: str(getattr(self, name)) for name in plain}
+            | tempering
+        )
 
 
 def _describe(record: Any) -> str:
