@@ -34,16 +34,25 @@ def standard_scores(found, truth):
     return np.array([1.96 * (each.value - truth) / each.error for each in found])
 
 
+def assert_standard_normal(scores):
+    assert abs(scores.mean()) < 4 / math.sqrt(len(scores))
+    assert abs(np.log(scores.std(ddof=1))) < 4 / math.sqrt(2 * len(scores))
+
+
 @pytest.mark.parametrize("method", ["anneal", "edges"])
 @pytest.mark.parametrize("name", MODELS)
 def test_intervals_are_centred_and_as_wide_as_the_spread(name, method):
-    model, seeds = MODELS[name], 24
+    # 24 seeds miss an interval that is 30% too narrow, so the cheapest model gets more.
+    model, seeds = MODELS[name], 160 if name == "hardcore" else 24
     found = js.log_z([model] * seeds, 0.02, method)
-    scores = standard_scores(found, js.exact.log_z(model))
     assert {(each.method, each.guarantee.kind) for each in found} == {(method, "exact")}
     assert max(each.error for each in found) <= 0.02
-    assert abs(scores.mean()) < 4 / math.sqrt(seeds)
-    assert abs(np.log(scores.std(ddof=1))) < 4 / math.sqrt(2 * seeds)
+    assert_standard_normal(standard_scores(found, js.exact.log_z(model)))
+
+
+def test_tempering_intervals_are_centred_and_as_wide_as_the_spread():
+    model = MODELS["hardcore"]
+    assert_standard_normal(standard_scores(js.log_z([model] * 48, 0.1, "tempering"), js.exact.log_z(model)))
 
 
 @pytest.mark.parametrize(("name", "method"), [*((name, "anneal") for name in MODELS), ("hardcore", "tempering")])
@@ -64,6 +73,14 @@ def test_a_seed_repeats_its_count_in_any_batch():
     model = MODELS["hardcore"]
     first, second = js.log_z([model, model], method="anneal", seed=[3, 4])
     assert js.log_z(model, method="anneal", seed=4).value == second.value != first.value
+
+
+def test_a_batch_shared_among_workers_repeats_each_count(monkeypatch):
+    monkeypatch.setattr("jaxsample.sampling.devices.cores", lambda: 2)  # more workers would take six models in turn
+    models, seeds = [*MODELS.values()] * 2, [5, 6, 7, 8, 9, 10]
+    together = js.log_z(models, method="anneal", seed=seeds)
+    alone = [js.log_z(model, method="anneal", seed=seed) for model, seed in zip(models, seeds, strict=True)]
+    assert [(each.value, each.error) for each in together] == [(each.value, each.error) for each in alone]
 
 
 def test_a_tight_error_is_met_or_refused():

@@ -4,6 +4,7 @@ import networkx as nx
 import numpy as np
 import optax
 import pytest
+from scipy import stats
 
 import jaxsample as js
 from jaxsample.fitting.chains import PersistentChains
@@ -42,11 +43,13 @@ def test_planted_parameters_are_recovered(name):
         np.testing.assert_allclose(result.model.params[key][moved], value[moved], rtol=0.05, atol=0.03)
 
 
-def test_steps_shorten_where_sites_move_together():
-    planted = js.Ising(GRID, coupling=0.4, field=np.linspace(-0.05, 0.1, GRID.n))
+# The first settles even with full steps. The second does not.
+@pytest.mark.parametrize(("coupling", "tolerance"), [(0.4, TOLERANCE), (0.5, 0.003)])
+def test_steps_shorten_where_sites_move_together(coupling, tolerance):
+    planted = js.Ising(GRID, coupling=coupling, field=np.linspace(-0.05, 0.1, GRID.n))
     marginals = js.exact.marginals(planted)
-    result = js.fit(planted.with_params(field=0), marginals, method="chains", tolerance=TOLERANCE)
-    assert np.abs(js.exact.marginals(result.model) - marginals).max() < TOLERANCE
+    result = js.fit(planted.with_params(field=0), marginals, method="chains", tolerance=tolerance)
+    assert np.abs(js.exact.marginals(result.model) - marginals).max() < tolerance
 
 
 def test_the_interval_covers_the_true_error():
@@ -57,6 +60,20 @@ def test_the_interval_covers_the_true_error():
     errors = [chains.measure(objective.start())[0] for _ in range(runs)]
     assert sum(error.low <= 0.02 <= error.high for error in errors) >= 0.9 * runs
     assert max(error.high - error.low for error in errors) < 0.01
+
+
+def test_the_interval_is_as_wide_as_the_spread():
+    """Coverage alone passes an interval of half the width, since each of five looks takes a fifth of the 2.5% risk."""
+    target, runs = js.exact.marginals(HARD_CORE) - 0.02 * (np.arange(GRID.n) == 20), 200
+    objective = Objective(HARD_CORE, target, None, (), 0, exact_zeros=False)
+    chains = PersistentChains(objective, 0.1, (0, 0), Progress())
+    quantile, scores = stats.t.isf(0.025 / 5, chains.chains // 32 - 1), np.zeros(runs)
+    for run in range(runs):
+        chains.key, chains.measurements = (0, run), 0  # later measurements would run longer
+        error, _ = chains.measure(objective.start())
+        scores[run] = quantile * (error.value - 0.02) / (error.high - error.value)
+    assert abs(scores.mean()) < 4 / runs**0.5
+    assert abs(np.log(scores.std(ddof=1))) < 4 / (2 * runs) ** 0.5
 
 
 def test_seeds_repeat():
