@@ -1,5 +1,6 @@
 """Array helpers that every layer uses."""
 
+import sys
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -71,6 +72,11 @@ def padded(array: np.ndarray, length: int, fill: float = 0) -> np.ndarray:
 def power_of_two(least: float) -> int:
     """The smallest power of two that is at least `least`."""
     return 1 << max(0, int(np.ceil(least)) - 1).bit_length()
+
+
+def is_pandas(given: Any, kind: str) -> bool:
+    """Whether this is a pandas "Series" or "DataFrame". If the caller has not imported pandas, it is neither."""
+    return "pandas" in sys.modules and isinstance(given, getattr(sys.modules["pandas"], kind))
 
 
 def read_only(array: np.ndarray) -> np.ndarray:

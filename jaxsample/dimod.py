@@ -1,4 +1,4 @@
-"""A dimod sampler for Boltzmann distributions. It needs the extra `jaxsample[dimod]`."""
+"""A dimod sampler for Boltzmann distributions. It needs the extra `dimod`."""
 
 import math
 import secrets
@@ -18,7 +18,7 @@ from jaxsample.seeds import fold, key_of, seed_of
 try:
     import dimod
 except ModuleNotFoundError as error:
-    raise ModuleNotFoundError("jaxsample.dimod needs dimod: pip install 'jaxsample[dimod]'", name="dimod") from error
+    raise ModuleNotFoundError("jaxsample.dimod needs dimod: pip install dimod", name="dimod") from error
 
 # Up to here elimination is over before a kernel would have compiled, at any temperature.
 _ELIMINATED_VARIABLES = 16

@@ -88,3 +88,18 @@ def test_help_needs_no_jax_and_sampling_needs_no_extras():
     assert "jax" not in imported_by("import jaxsample.cli")
     sampled = imported_by("import jaxsample as js; js.sample(js.HardCore(js.grid(3)), 1 << 15).marginals")
     assert not sampled & {"xarray", "pandas", "matplotlib", "typer", "rich", "optax", "msgspec", "h5py"}
+
+
+def test_remedies_name_options(tmp_path):
+    (tmp_path / "people.csv").write_text("Person A,Person B\nann,bob\nbob,cy\n")
+    refused = run("exact", tmp_path / "people.csv")
+    assert (refused.returncode, "give --header." in refused.stderr) == (2, True)
+    assert "'gnp:n=9,d=2,sweeps=3'" in run("exact", "gnp:n=9,d=2,sweeps=3").stderr
+    assert run("--version").stdout == f"jaxsample {js.__version__}\n"
+
+
+def test_tv_judges_saved_samples(square, tmp_path):
+    js.exact.sample(js.HardCore(js.read_graph(square), 9), 2000).save(tmp_path / "s.csv")
+    (result,) = json.loads(run("tv", square, "--states", tmp_path / "s.csv", "--json").stdout)["results"]
+    # Two of the seven states have two vertices, and at fugacity 9 they have the weight 162 of 199.
+    assert result["low"] < 162 / 199 - 2 / 7 < result["high"] < 0.7

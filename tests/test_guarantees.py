@@ -127,16 +127,30 @@ def test_certified_samples_differ_from_perfect_ones_in_few_chains(name, dynamics
     "model", [js.Ising(nx.star_graph(300), coupling=1, field=0.001), js.Matchings(js.grid(6), 100)]
 )
 def test_elimination_takes_over_where_intervals_stall(model):
-    samples = js.sample(model)
+    samples = js.sample(model, CHAINS)
     assert (samples.guarantee.kind, samples.guarantee.method) == ("exact", "variable elimination")
     assert worst_marginal(samples, js.exact.marginals(model)) < LIMIT
+
+
+def test_matchings_at_a_hub_wait_for_no_pilot():
+    stages = []
+    samples = js.sample(js.Matchings(nx.star_graph(400), 0.005), progress=lambda stage, _: stages.append(stage))
+    assert samples.guarantee.method == "variable elimination"
+    assert_marginals_and_size(samples)
+    assert not any("pilot" in stage for stage in stages)
+
+
+def assert_marginals_and_size(samples):
+    marginals = js.exact.marginals(samples.model)
+    assert worst_marginal(samples, marginals) < LIMIT
+    assert abs(samples.sizes.mean() - marginals.sum()) < LIMIT * samples.sizes.std() / samples.chains**0.5
 
 
 def test_slow_intervals_are_not_taken_for_a_stall(no_elimination):
     model = js.HardCore(js.gnp(300, 1.2), 30)
     samples = js.sample(model)
     assert samples.guarantee.kind == "exact"
-    assert worst_marginal(samples, js.exact.marginals(model)) < LIMIT
+    assert_marginals_and_size(samples)
 
 
 @pytest.mark.parametrize(
@@ -151,7 +165,7 @@ def test_slow_intervals_are_not_taken_for_a_stall(no_elimination):
 def test_diagnosed_samples_have_the_right_marginals(model, dynamics, no_elimination):
     samples = js.sample(model, 8192, dynamics=dynamics)
     assert samples.guarantee.kind == "diagnosed"
-    assert worst_marginal(samples, js.exact.marginals(model)) < LIMIT
+    assert_marginals_and_size(samples)
 
 
 def bipartite(side, degree):

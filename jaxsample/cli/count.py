@@ -19,7 +19,9 @@ def count(
     confidence: Annotated[float, typer.Option(help="The chance that the interval holds ln Z.")] = 0.95,
     seed: options.Seed = 0,
     ladder: Annotated[bool, typer.Option("--ladder", help="Also print every rung. --json always holds them.")] = False,
-    max_updates: Annotated[float, typer.Option(help="The most site updates to spend on one model.")] = 1e13,
+    max_updates: Annotated[
+        float, typer.Option(help="The most site updates for one model.", show_default="1e13")
+    ] = 1e13,
     max_sweeps: Annotated[int | None, typer.Option(help="How long the pilots may try before they give up.")] = None,
     as_json: options.Json = False,
 ) -> None:
@@ -39,14 +41,14 @@ def count(
         found, failure = raised.results, raised
     results, lines = [], []
     for model, each in zip(models, found, strict=True):
-        fields = {name: getattr(each, name) for name in ("low", "high", "confidence", "count", "method", "guarantee")}
+        fields = {name: getattr(each, name) for name in ("low", "high", "confidence", "z", "method", "guarantee")}
         results.append(
             describe(model) | {"log_z": each.value, **fields, "updates": each.updates, "ladder": each.ladder}
         )
         rows = [("model", repr(model))]
         if each.guarantee.kind != "none":
             interval = f" ({scientific(each.low)} to {scientific(each.high)})" if each.error else ""
-            rows += [("ln Z", str(each)), ("Z", each.count + interval), ("method", each.method)]
+            rows += [("ln Z", str(each)), ("Z", each.z + interval), ("method", each.method)]
         lines += table([*rows, ("guarantee", str(each.guarantee))])
         if ladder and each.ladder:
             lines += _rungs(each.ladder)

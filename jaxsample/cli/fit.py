@@ -10,6 +10,7 @@ from jaxsample.cli import options
 from jaxsample.cli.output import plain, show, table
 from jaxsample.cli.runtime import start_jax
 from jaxsample.cli.source import Source, describe
+from jaxsample.cli.states import KINDS, read_observed
 from jaxsample.errors import BadInput
 from jaxsample.files import replacing, writable
 
@@ -18,17 +19,13 @@ if TYPE_CHECKING:
     from jaxsample.models import Model
     from jaxsample.models.parameters import Place
 
-_TEXT = {".csv", ".tsv", ".txt"}
-
 
 @options.spread_first
 def fit(
     source: Source,
     marginals: Annotated[str | None, typer.Option(help="One number, or a CSV of labels and P(site is 1).")] = None,
     correlations: Annotated[str | None, typer.Option(help="One number, or a CSV of edges and the mean s s'.")] = None,
-    data: Annotated[
-        Path | None, typer.Option(help="Observed states: saved samples, or a CSV headed by labels.")
-    ] = None,
+    data: Annotated[Path | None, typer.Option(help=f"Observed states: {KINDS}.")] = None,
     parameter: Annotated[list[str] | None, typer.Option(help="With --data, fit only this one. Repeatable.")] = None,
     shared: Annotated[list[str] | None, typer.Option(help="Fit this parameter as one number. Repeatable.")] = None,
     tolerance: Annotated[float, typer.Option(help="The most that a marginal or correlation may be off.")] = 0.003,
@@ -49,14 +46,14 @@ def fit(
     import jaxsample as js
     from jaxsample.fitting.tables import write_parameters
 
-    models = source.models()
+    models = source.or_ising_at(coupling="0").models()
     if len(models) != 1:
         raise BadInput(f"{source.graph} holds {len(models):,} graphs, and a fit takes one: give a single graph.")
     result = js.fit(
         models[0],
         _targets(marginals, models[0], models[0].site_kind),
         correlations=_targets(correlations, models[0], "edge"),
-        data=None if data is None else _states(data, models[0]),
+        data=None if data is None else read_observed(data, models[0]),
         parameters=_names(parameter) or None,
         shared=_names(shared),
         tolerance=tolerance,
@@ -87,18 +84,6 @@ def _targets(given: str | None, model: "Model", place: "Place") -> Any:
     if given is None:
         return None
     return float(given) if is_number(given) else read_targets(given, model, place)
-
-
-def _states(path: Path, model: "Model") -> Any:
-    import jaxsample as js
-    from jaxsample.fitting.tables import read_states
-
-    if _TEXT.intersection(suffix.lower() for suffix in path.suffixes[-2:]):
-        return read_states(path, model)
-    loaded = js.load(path)
-    if isinstance(loaded, js.Batch) and len(loaded) != 1:
-        raise BadInput(f"{path} holds samples of {len(loaded):,} models, and a fit takes one: save that one alone.")
-    return loaded[0] if isinstance(loaded, js.Batch) else loaded
 
 
 def _document(result: "Fit") -> dict[str, Any]:

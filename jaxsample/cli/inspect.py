@@ -1,7 +1,6 @@
 """`jaxsample inspect`."""
 
 import math
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -36,8 +35,8 @@ def inspect(
     if figure:
         one_of("the ending of --figure", writable(figure, overwrite).suffix.lower(), _FIGURES)
     # Here Ising needs no parameter, as its threshold is worth seeing before one is chosen.
-    unset = (source.model or "").lower() == "ising" and source.coupling is None and source.edge_weight is None
-    models = (replace(source, edge_weight="1") if unset else source).models()
+    placed = source.or_ising_at(edge_weight="1")
+    models, unset = placed.models(), placed is not source
     if figure and len(models) != 1:
         raise BadInput(f"--figure draws one graph, and {source.graph} holds {len(models):,}: leave it out.")
     results, lines = [], []

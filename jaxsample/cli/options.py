@@ -10,14 +10,26 @@ import typer
 
 from jaxsample.errors import BadInput
 
-Chains = Annotated[int, typer.Option(help="Independent chains of each model.")]
-Seed = Annotated[int, typer.Option(help="Equal seeds repeat results.")]
+
+def _whole(text: str) -> int:
+    if not float(text).is_integer():
+        raise ValueError(text)
+    return int(float(text))
+
+
+def counted(help: str) -> Any:
+    """An option for a whole number, which may be written as 1e4."""
+    return typer.Option(help=help, parser=_whole, metavar="<int>")
+
+
+Chains = Annotated[int, counted("Independent chains of each model.")]
+Seed = Annotated[int, typer.Option(help="Equal seeds repeat results. A random GRAPH has its own seed=.")]
 Dynamics = Annotated[str, typer.Option(help="sweep, random or metropolis.")]
 DegreeThreshold = Annotated[
     str, typer.Option("--degree-threshold", "-D", help="The paper's D: a number, auto or none.")
 ]
-Sweeps = Annotated[int | None, typer.Option(help="Run exactly this many sweeps, and claim nothing.")]
-Steps = Annotated[int | None, typer.Option(help="The same for the dynamics random and metropolis.")]
+Sweeps = Annotated[int | None, counted("Run exactly this many sweeps, and claim nothing.")]
+Steps = Annotated[int | None, counted("The same for the dynamics random and metropolis.")]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON document.")]
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace files that exist.")]
 

@@ -4,12 +4,25 @@ import dataclasses
 import json
 import math
 import sys
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 
 def tell(message: str) -> None:
     print(message, file=sys.stderr)
+
+
+@contextmanager
+def resumable(place: Path | None) -> Iterator[None]:
+    """On Ctrl-C, say where the work so far is."""
+    try:
+        yield
+    except KeyboardInterrupt:
+        if place and place.exists():
+            tell(f"Interrupted. The work so far is in {place}, and the same command resumes it.")
+        raise
 
 
 def plain(value: Any) -> Any:

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from jaxsample.cli import options
-from jaxsample.cli.output import show, table
+from jaxsample.cli.output import show, table, tell
 
 
 def report(
@@ -17,6 +17,8 @@ def report(
     from jaxsample import experiments
 
     made = experiments.report(folder)
+    for number in made.empty:
+        tell(f"note: figure {number} is left out, as no finished cell has its quantities")
     fits = [
         (
             fit["figure"],

@@ -1,12 +1,13 @@
 """`jaxsample run`."""
 
+import math
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from jaxsample.cli import options
-from jaxsample.cli.output import show, table, tell
+from jaxsample.cli.output import resumable, show, table, tell
 from jaxsample.cli.runtime import start_jax
 from jaxsample.errors import BadInput, NotMixed
 
@@ -45,7 +46,8 @@ def run(
     if cluster != "slurm":
         raise BadInput(f"--cluster {cluster} says where to submit: give --submit JOBS too.")
     start_jax()
-    experiment = experiments.run(parsed, out, shard=shard, retry_failed=retry_failed, progress=tell)
+    with resumable(out):
+        experiment = experiments.run(parsed, out, shard=shard, retry_failed=retry_failed, progress=tell)
     experiment.write_netcdf()
     counts, failures = experiment.counts, [row for row in experiment.failures if row["cell"] in mine]
     status = ", ".join(f"{count:,} {name}" for name, count in counts.items() if count)
@@ -63,6 +65,7 @@ def _list_cells(config: "Config", mine: set[str], out: Path | None, as_json: boo
     from jaxsample.experiments import Experiment
     from jaxsample.experiments.folder import Folder
     from jaxsample.experiments.measures import memory_of
+    from jaxsample.experiments.series import label
 
     folder = Folder(out or ".")
     if out:
@@ -75,13 +78,16 @@ def _list_cells(config: "Config", mine: set[str], out: Path | None, as_json: boo
     ]
     varied = [name for name in experiment.settings if len({cell.get(name) for cell in cells}) > 1]
     names = list(dict.fromkeys(["grid", "measure", *varied, "status"]))
-    rows = [
-        [*(_short(cell.get(name, "")) for name in names), f"{cell['memory_bytes'] / 1e6:,.1f} MB"] for cell in cells
-    ]
+    rows = [[*(_short(cell.get(name, "")) for name in names), _megabytes(cell["memory_bytes"])] for cell in cells]
     pending = sum(cell["status"] == "pending" for cell in cells)
     most = max((cell["memory_bytes"] for cell in cells), default=0)
-    total = f"{len(cells):,} cells, {pending:,} to run; the largest needs about {most / 1e6:,.1f} MB"
-    show(as_json, {"cells": cells}, [*table([[*names, "memory"], *rows]), total])
+    fixed = label(cells[0], [name for name in experiment.settings if name not in names]) if cells else ""
+    total = f"cells: {len(cells):,}, with {pending:,} to run; the largest needs about {_megabytes(most)}"
+    show(as_json, {"cells": cells}, [*table([[*names, "memory"], *rows]), f"throughout: {fixed}", total])
+
+
+def _megabytes(count: float) -> str:
+    return f"{math.ceil(count / 1e6):,} MB"
 
 
 def _short(value: object) -> object:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from jaxsample.cli import options
-from jaxsample.cli.output import show, table
+from jaxsample.cli.output import resumable, show, table, tell
 from jaxsample.cli.runtime import start_jax
 from jaxsample.cli.source import Source, describe
 
@@ -49,26 +49,29 @@ def sample(
     import jaxsample as js
 
     models = source.models()
-    results = js.sample(
-        models if len(models) != 1 else models[0],
-        chains,
-        seed=seed,
-        epsilon=epsilon,
-        sweeps=sweeps,
-        steps=steps,
-        dynamics=dynamics,
-        degree_threshold=options.threshold_of(degree_threshold),
-        on_failure=on_failure,
-        max_sweeps=max_sweeps,
-        draws=draws,
-        thin=thin,
-        record=record or None,
-        checkpoint=checkpoint,
-        checkpoint_every=checkpoint_every,
-        out=out,
-        overwrite=overwrite,
-        progress=True,
-    )
+    if checkpoint and not distributed:
+        tell(f"checkpoint: {'resuming' if checkpoint.exists() else 'starting'} {checkpoint}")
+    with resumable(checkpoint):
+        results = js.sample(
+            models if len(models) != 1 else models[0],
+            chains,
+            seed=seed,
+            epsilon=epsilon,
+            sweeps=sweeps,
+            steps=steps,
+            dynamics=dynamics,
+            degree_threshold=options.threshold_of(degree_threshold),
+            on_failure=on_failure,
+            max_sweeps=max_sweeps,
+            draws=draws,
+            thin=thin,
+            record=record or None,
+            checkpoint=checkpoint,
+            checkpoint_every=checkpoint_every,
+            out=out,
+            overwrite=overwrite,
+            progress=True,
+        )
     if jax.process_index():
         return
     each = results if len(models) != 1 else [results]

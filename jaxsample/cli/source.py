@@ -2,7 +2,7 @@
 
 import inspect
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -28,7 +28,7 @@ class Source:
         str,
         typer.Argument(
             help="A file, or a generator: gnp:n=10000,d=4,count=16, regular:n=100,d=3, grid:rows=8,columns=8, "
-            "torus:rows=8.",
+            "torus:rows=8. The random ones take seed=.",
             show_default=False,
         ),
     ]
@@ -37,6 +37,7 @@ class Source:
     edge_weight: Annotated[str | None, _option("Ising: the weight of an edge whose ends agree, the paper's β.")] = None
     coupling: Annotated[str | None, _option("Ising: J in exp(Σ J s s' + Σ h s). A number or an attribute.")] = None
     field: Annotated[str | None, _option("Ising: h. A number or an attribute's name.")] = None
+    parameters: Annotated[Path | None, _option("A CSV of parameters by vertex or edge, as fit --out writes.")] = None
     pin: Annotated[list[str] | None, _option("LABEL=0 or LABEL=1; an edge is A,B. Repeatable.")] = None
     format: Annotated[str | None, _option("The file's format, where its name and content do not tell.")] = None
     header: Annotated[bool | None, _option("Whether an edge list has a header.", "--header/--no-header")] = None
@@ -59,21 +60,31 @@ class Source:
         from jaxsample.models.uai import read_model
 
         given = {name: getattr(self, name) for name in ("fugacity", "edge_weight", "coupling", "field")}
-        params = {name: _number_or_name(value) for name, value in given.items() if value is not None}
+        params: dict[str, Any] = {name: _number_or_name(value) for name, value in given.items() if value is not None}
         if self._is_uai():
-            if params or self.model:
+            if params or self.model or self.parameters:
                 raise BadInput(f"{self.graph} holds a whole model: leave out --model and its parameters.")
             return [self._pinned(read_model(self.graph))]
+        graphs = self.graphs()
+        if self.parameters:
+            from jaxsample.fitting.tables import read_parameters
+
+            params = read_parameters(self.parameters, graphs[0]) | params
         implied = "ising" if params.keys() & Ising.parameter_rules else "hardcore"
         kind = MODELS[one_of("--model", (self.model or implied).lower().replace("-", ""), list(MODELS))]
         for name in params.keys() - kind.parameter_rules:
             known = ", ".join(f"--{each.replace('_', '-')}" for each in kind.parameter_rules)
             raise BadInput(f"The model {kind.name} takes no --{name.replace('_', '-')}: it takes {known}.")
-        graphs = self.graphs()
+        models = [self._pinned(kind(graph, **params)) for graph in graphs]
         attributes = {name for graph in graphs for name in (*graph.vertex_attributes, *graph.edge_attributes)}
-        if ignored := sorted(attributes - set(params.values())):
+        if ignored := sorted(attributes - {value for value in params.values() if isinstance(value, str)}):
             tell(f"note: the file has weights that this model ignores: {', '.join(map(repr, ignored))}")
-        return [self._pinned(kind(graph, **params)) for graph in graphs]
+        return models
+
+    def or_ising_at(self, **parameter: Any) -> "Source":
+        """With this parameter, if Ising is asked for without one."""
+        given = self.coupling or self.edge_weight or self.parameters
+        return replace(self, **parameter) if (self.model or "").lower() == "ising" and not given else self
 
     def _is_uai(self) -> bool:
         return self.format == "uai" if self.format else bool(re.search(r"\.uai(\.(gz|bz2|xz))?$", self.graph.lower()))
@@ -88,7 +99,8 @@ class Source:
             text, _, spin = pin.rpartition("=")
             if spin not in ("0", "1") or text not in by_text:
                 example = f"{next(iter(by_text), 'LABEL')}=1"
-                raise BadInput(f"--pin {pin!r} is not valid: give a site of the graph and 0 or 1, such as {example!r}.")
+                remedy = f"give a site of the graph and 0 or 1 (spin -1 is 0), such as {example!r}"
+                raise BadInput(f"--pin {pin!r} is not valid: {remedy}.")
             model = model.pin({by_text[text]: int(spin)})
         return model
 
@@ -97,6 +109,8 @@ def _number_or_name(text: str) -> float | str:
     try:
         return float(text)
     except ValueError:
+        if re.fullmatch(r"[-+]?\d+,\d+", text):
+            raise BadInput(f"{text!r} is not valid: give one number, with a point for decimals.") from None
         return text
 
 
@@ -116,7 +130,8 @@ def _generated(spec: str) -> list["Graph"]:
         signature.bind(**arguments)
     except (TypeError, ValueError):
         known = ", ".join([*signature.parameters, "count"])
-        raise BadInput(f"{spec!r} is not valid: {name} takes NAME=NUMBER, once each, for {known}.") from None
+        hint = " The chance of an edge is d / n." * (make is gnp)
+        raise BadInput(f"{spec!r} is not valid: {name} takes NAME=NUMBER, once each, for {known}.{hint}") from None
     count = whole_number("count", count, 1, _MAX_GENERATED)
     if "seed" not in signature.parameters:
         return [make(**arguments)] * count

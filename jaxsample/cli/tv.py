@@ -10,6 +10,7 @@ from jaxsample.cli import options
 from jaxsample.cli.output import show, table
 from jaxsample.cli.runtime import start_jax
 from jaxsample.cli.source import Source, describe
+from jaxsample.cli.states import KINDS, read_array, read_observed
 from jaxsample.errors import BadInput, fraction, one_of
 from jaxsample.files import replacing, writable
 
@@ -30,9 +31,9 @@ def tv(
     ] = None,
     sweeps: Annotated[int | None, typer.Option(help="Measure after just this many sweeps.")] = None,
     steps: options.Steps = None,
-    states: Annotated[Path | None, typer.Option(help="Judge these states instead: .npy, chain × site.")] = None,
+    states: Annotated[Path | None, typer.Option(help=f"Judge these instead: {KINDS}.")] = None,
     log_prob: Annotated[Path | None, typer.Option(help="Their sampler's normalised ln q: .npy.")] = None,
-    chains: Annotated[int | None, typer.Option(help="Independent chains: by default 1,024 to 65,536.")] = None,
+    chains: Annotated[int | None, options.counted("Independent chains: by default 1,024 to 65,536.")] = None,
     dynamics: options.Dynamics = "sweep",
     degree_threshold: options.DegreeThreshold = "auto",
     epsilon: Annotated[float, typer.Option(help="Report the time to come within this distance.")] = 0.25,
@@ -96,20 +97,11 @@ def _parse_times(text: str) -> Any:
     raise BadInput(f"--times {text!r} is not valid: give whole numbers such as 1,2,4, or a range such as 0:100:10.")
 
 
-def _read_array(path: Path) -> Any:
-    import numpy as np
-
-    try:
-        return np.lib.format.open_memmap(path, "r")
-    except (ValueError, EOFError):
-        raise BadInput(f"{path} is not a .npy file of numbers: write it with numpy.save.") from None
-
-
 def _judge_states(model: "Model", states: Path, log_prob: Path | None, confidence: float, seed: int) -> Report:
     from jaxsample.diagnostics.tv import tv_distance
 
-    given = log_prob and _read_array(log_prob)
-    found = tv_distance(_read_array(states), model, given, confidence=confidence, seed=seed, progress=True)
+    given = log_prob and read_array(log_prob)
+    found = tv_distance(read_observed(states, model), model, given, confidence=confidence, seed=seed, progress=True)
     rows = [
         ("model", repr(model)),
         ("states", f"{found.chains:,}, of which {100 * found.invalid_share:.3g}% are invalid"),

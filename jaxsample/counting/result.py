@@ -39,19 +39,19 @@ class LogZ(Estimate):
         return (self.high - self.low) / 2
 
     @property
-    def count(self) -> str:
-        """Z in scientific notation, however large."""
+    def z(self) -> str:
+        """Z as text, however large. At fugacity 1 it is the number of states."""
         return scientific(self.value)
 
 
 def scientific(logarithm: float, digits: int = 4) -> str:
     """e^logarithm as text.
 
-    >>> scientific(1e5)
-    '2.807e+43429'
+    >>> scientific(1e5), scientific(math.log(39))
+    ('2.807e+43429', '39')
     """
-    if not math.isfinite(logarithm):
-        return str(math.exp(logarithm))
+    if not math.isfinite(logarithm) or abs(logarithm) < digits * math.log(10):
+        return f"{math.exp(logarithm):.{digits}g}"
     exponent, rest = divmod(logarithm / math.log(10), 1)
     mantissa, carry = f"{10**rest:.{digits - 1}e}".split("e")
     return f"{mantissa}e{int(exponent) + int(carry):+d}"

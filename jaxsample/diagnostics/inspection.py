@@ -37,7 +37,7 @@ class SplitRow:
     largest_excess: int
     largest_boundary: int  # ways in from the chain
     added_cost: float  # as a share of a plain sweep; infinite for a component too large to price
-    trees: str  # "fit", "too large" or, between the two bounds on their size, "may fit"
+    trees: str  # "fit", "too large" or, between the two bounds on their size, "not known"
 
 
 @dataclass(frozen=True)
@@ -199,6 +199,7 @@ def plot_inspection(inspection: Inspection) -> Any:
     costs.sharex(sizes)
     costs.plot(thresholds, [row.added_cost if row.trees != "too large" else math.nan for row in rows], "ko-", ms=4)
     costs.set_yscale("symlog", linthresh=0.01)
+    costs.yaxis.get_major_locator().set_params(numticks=8)
     costs.set(xlabel="degree threshold D", ylabel="added cost, in plain sweeps", title="Cost", ylim=(-0.002, None))
     for axes in (degrees, sizes, costs):
         axes.axvline(inspection.auto_threshold, color="grey", linestyle=":", label="auto")

@@ -57,7 +57,7 @@ def submit(
     try:
         import submitit
     except ImportError:
-        raise BadInput('Submitting needs submitit: pip install "jaxsample[slurm]", or use --shard.') from None
+        raise BadInput("Submitting needs submitit: pip install submitit, or use --shard.") from None
     folder = Folder(out)
     folder.begin(config.manifest)
     executor = submitit.AutoExecutor(folder=folder.path / "logs", cluster=cluster)

@@ -10,12 +10,13 @@ import msgspec
 
 from jaxsample.errors import BadInput, TooLarge
 from jaxsample.experiments import keys
-from jaxsample.experiments.cells import Cell
+from jaxsample.experiments.cells import Builder, Cell
 from jaxsample.experiments.grids import Grid
 from jaxsample.experiments.measures import MEASURES
 from jaxsample.experiments.records import Entry, FigureSpec, Manifest
 from jaxsample.experiments.sections import Section, suggestion
 from jaxsample.files import as_path
+from jaxsample.models import Model
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,6 +27,12 @@ class Config:
     manifest: Manifest
     cells: list[Cell]
     slurm: dict[str, Any]
+
+    def model(self, cell: str) -> Model:
+        """The model, and so the graph, of the cell with this name in the table's column `cell`."""
+        for each in (each for each in self.cells if each.id == cell):
+            return Builder().model(each)
+        raise BadInput(f"{self.path} has no cell {cell!r}: give a name from the column `cell` of its table.")
 
 
 def read_config(path: str | os.PathLike[str]) -> Config:

@@ -48,12 +48,13 @@ def draw(chart: Chart) -> Any:
 
 
 def _frame(axes: Any, chart: Chart, title: str, lines: list[Line]) -> None:
-    from matplotlib.ticker import LogFormatter
+    from matplotlib.ticker import LogFormatter, NullFormatter
 
     spec = chart.spec
     rows = [row for row in chart.rows if label(row, spec.panels) == title]
     y = words(spec.y[0]) if len(spec.y) == 1 else ", ".join(map(words, spec.y))
-    y = _with_unit(y, {row.get("unit", "") for row in rows})
+    units = {row.get("unit", "") for row in rows}
+    y = _with_unit(y, {f"per {unit[:-1]}" for unit in units if unit} if spec.y == ["spectral_gap"] else units)
     x = _with_unit(words(spec.x), {time_unit(row["dynamics"]) for row in rows} if spec.x == "time" else set())
     x = "share of the uniqueness threshold" if spec.x == "share" else x
     axes.set(title=_literal(title), xlabel=_literal(spec.xlabel or x), ylabel=_literal(spec.ylabel or y))
@@ -67,6 +68,8 @@ def _frame(axes: Any, chart: Chart, title: str, lines: list[Line]) -> None:
             if min(shown) >= 1 and max(shown) < min(30 * min(shown), 1e4):
                 getattr(axes, f"{axis}axis").set_major_formatter(LogFormatter())
                 getattr(axes, f"{axis}axis").set_minor_formatter(LogFormatter(minor_thresholds=(2, 0.5)))
+            elif max(shown) > 10 * min(shown):
+                getattr(axes, f"{axis}axis").set_minor_formatter(NullFormatter())
     if spec.mark is not None and spec.xscale != "category":
         axes.axvline(spec.mark, color="grey", linestyle=":", linewidth=1)
     axes.grid(alpha=0.25)

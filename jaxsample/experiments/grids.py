@@ -3,6 +3,7 @@
 import glob
 import itertools
 import math
+import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -124,7 +125,8 @@ class Grid:
                 reading = {key: self.values[key] for key in _READING if key in self.values}
                 files = {name: read_graphs(self._folder / name, **reading) for name in names}
             except (JaxSampleError, OSError) as error:
-                raise self._error("file", str(error)) from None
+                in_toml = re.sub(r"(header|strict)=(True|False)", lambda it: f"{it[1]} = {it[2].lower()}", str(error))
+                raise self._error("file", in_toml.replace("read it with read_model", "give a graph")) from None
             for name, graphs in files.items():
                 for (index, graph), given in itertools.product(enumerate(graphs), list(self._product(("d",)))):
                     regular = graph.m > 0 and 2 * graph.m == graph.n * graph.max_degree

@@ -40,7 +40,9 @@ _SCALE = _choice("linear", "log", "symlog", many=False)
 _TABLES = Key(dict, "a table", True)
 
 GRAPH = {
-    "graph": _choice("gnp", "regular", "grid", "torus"),
+    "graph": Key(
+        Literal["gnp", "regular", "grid", "torus"], "'gnp', 'regular', 'grid' or 'torus', or else file =", True
+    ),
     "file": Key(str, "a path or a pattern, in quotes", True),
     "format": _choice(*FORMATS, many=False),
     "header": _FLAG,

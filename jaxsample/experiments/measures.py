@@ -179,7 +179,7 @@ _SAMPLER: dict[str, Any] = {"holds_samples": True, "dynamics": (*DYNAMICS, "temp
 _TIMINGS = ("seconds", "first_seconds", "samples_per_second", "updates_per_second")
 
 MEASURES = {
-    "sample": Measure(_sample, ("size", "energy"), _RUN, batched=True, **_SAMPLER),
+    "sample": Measure(_sample, ("size", "energy", "abs_magnetisation"), _RUN, batched=True, **_SAMPLER),
     "time": Measure(_time, _TIMINGS, {**_RUN, "graphs": 1}, **_SAMPLER),
     "tv_distance": Measure(_tv_distance, ("tv_distance", "plug_in", "noise_floor"), _RUN, **_SAMPLER),
     "tv_curve": Measure(_tv_curve, ("tv_distance",), {**_CHAIN, "times": None, "chains": None}, ("times",)),

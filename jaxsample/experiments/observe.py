@@ -22,7 +22,7 @@ def student(freedom: int) -> float:
 
 
 def means(samples: Samples) -> list[Reading]:
-    """The mean size, and for Ising the mean energy."""
+    """The mean size, and for Ising the mean energy and |magnetisation|."""
     model, words = samples.model, samples.words
     if samples.chains % LANES or words.shape[1] < _LEAST_WORDS or words.size > _MOST_WORDS:
         series = {"size": samples.sizes} | ({"energy": samples.energies} if isinstance(model, Ising) else {})
@@ -35,6 +35,8 @@ def means(samples: Samples) -> list[Reading]:
             differ, couplings, fields = np.bitwise_count(words[a] ^ words[b]), model.couplings, model.fields
             changes = np.einsum("e,ew->w", couplings, differ) - np.einsum("v,vw->w", fields, ones)
             series["energy"] = 2 * changes / LANES - couplings.sum() + fields.sum()
+    if isinstance(model, Ising):
+        series["abs_magnetisation"] = np.abs(samples.magnetisations)
     return [_mean(name, values, samples) for name, values in series.items()]
 
 

@@ -4,6 +4,7 @@ import base64
 import io
 import math
 import os
+import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from html import escape
@@ -31,6 +32,7 @@ class Report(NamedTuple):
     figures: list[Path]
     fits: list[dict[str, Any]]
     counts: dict[str, int]
+    empty: list[int]  # the numbers of the figures that had nothing to show
 
 
 def report(path: str | os.PathLike[str]) -> Report:
@@ -39,12 +41,12 @@ def report(path: str | os.PathLike[str]) -> Report:
     experiment.write_csv()
     experiment.write_netcdf()
     (experiment.path / FIGURES).mkdir(exist_ok=True)
-    body, figures, fits = _opening(experiment), [], []
+    body, figures, fits, empty = _opening(experiment), [], [], []
     for number, spec in enumerate(experiment.manifest.figures or default_figures(experiment), 1):
         shown, file = chart(experiment, spec), experiment.path / FIGURES / f"figure-{number}.png"
         body.append(f"<h2>{number}. {escape(shown.spec.title)}</h2>{_paragraphs(spec.caption)}")
         if not shown.rows:
-            file.unlink(missing_ok=True)
+            empty.append(number)
             body.append('<p class="warning">No finished cell has these quantities.</p>')
             continue
         picture = io.BytesIO()
@@ -61,12 +63,15 @@ def report(path: str | os.PathLike[str]) -> Report:
         image = f'<img alt="{escape(shown.spec.title)}" src="{_embedded("image/png", picture.getvalue())}">'
         body.append(f"<figure>{image}<figcaption>{escape(_key(experiment, shown))}</figcaption></figure>")
         body += [_fits(shown, found), _points(shown)]
+    for file in set((experiment.path / FIGURES).iterdir()) - set(figures):
+        if re.fullmatch(r"figure-\d+\.png", file.name):  # of an earlier config
+            file.unlink()
     head = '<meta charset="utf-8"><meta name="viewport" content="width=device-width, initial-scale=1">'
     head += f"<title>{escape(experiment.manifest.title)}</title><style>{_STYLE}</style>"
     content = "\n".join(body + _closing(experiment))
     page = f'<!doctype html>\n<html lang="en"><head>{head}</head><body>\n{content}\n</body></html>\n'
     write(experiment.path / PAGE, page.encode())
-    return Report(experiment.path / PAGE, figures, fits, experiment.counts)
+    return Report(experiment.path / PAGE, figures, fits, experiment.counts, empty)
 
 
 def _opening(experiment: Experiment) -> list[str]:

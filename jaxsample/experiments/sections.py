@@ -12,11 +12,18 @@ from jaxsample.errors import BadInput
 from jaxsample.experiments.keys import Key
 
 _ALIASES = {"D": "degree_threshold", "lambda": "fugacity", "gamma": "fugacity", "beta": "edge_weight", "J": "coupling"}
+_HINTS = {
+    "seed": "one seed goes at the top of the file, and repeats = N gives each cell N graphs and runs.",
+    "rows": "a lattice is square, so give n, the number of its vertices.",
+    "columns": "a lattice is square, so give n, the number of its vertices.",
+    "pin": "a config cannot pin sites.",
+    "p": "give d = n · p.",
+}
 
 
 def suggestion(word: str, known: Iterable[str]) -> str:
     names = list(known)
-    close = difflib.get_close_matches(_ALIASES.get(word, word.lower()), names, 1)
+    close = difflib.get_close_matches(_ALIASES.get(word, word.lower()), names, 1, 0.72)
     return f"did you mean {close[0]!r}?" if close else f"choose from {', '.join(names)}."
 
 
@@ -54,7 +61,7 @@ class Section:
         found = {}
         for name, given in self.values.items():
             if name not in keys:
-                raise self.error(name, f"there is no key {name!r} here: {suggestion(name, keys)}")
+                raise self.error(name, f"there is no key {name!r} here: {_HINTS.get(name) or suggestion(name, keys)}")
             key = keys[name]
             items = given if key.many and isinstance(given, list) else [given]
             if not items:
@@ -74,4 +81,6 @@ class Section:
 
 def _canonical(value: Any) -> Any:
     """1e3, 1000.0 and 1000 are one value, and name one cell."""
+    if value == "hard-core":
+        return "hardcore"
     return int(value) if isinstance(value, float) and value.is_integer() and abs(value) <= 2**53 else value

@@ -47,9 +47,13 @@ def label(row: Row, names: Iterable[str]) -> str:
         text = f"{row[name]:g}" if isinstance(row[name], float) else str(row[name])
         if name == "dynamics":
             return f"{text} dynamics"
+        if name == "method" and text == "auto":
+            return "method = auto"
         return words(text) if name == "quantity" else text if name in _BARE else f"{words(name)} = {text}"
 
-    return ", ".join(part(name) for name in names if name in row)
+    shown = [name for name in names if name in row]
+    stated = any(row[name] == row.get("parameter") for name in shown if name in ("fugacity", "edge_weight", "coupling"))
+    return ", ".join(part(name) for name in shown if name != "parameter" or not stated)
 
 
 def words(name: str) -> str:

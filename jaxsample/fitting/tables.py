@@ -1,13 +1,15 @@
-"""Targets and observed states from delimited text, and fitted parameters as CSV."""
+"""Targets and observed states from delimited text, and parameters as CSV."""
 
 import os
 import re
+from collections import defaultdict
 from collections.abc import Hashable, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from jaxsample.graphs import Graph
 from jaxsample.graphs.readers.layout import split
 from jaxsample.graphs.readers.numbers import is_number
 from jaxsample.graphs.readers.source import COMMENTS, Line, Source, load
@@ -18,6 +20,7 @@ from jaxsample.results.storage.spreadsheet import cell
 
 _SEPARATORS = ("\t", ";", ",", "|", None)
 _VALUE_NAME = re.compile(r"(target\W*_*)?(marginal|correlation|probability|value)s?", re.IGNORECASE)
+_PARAMETER_COLUMNS = ["parameter", "vertex", "other_end", "value"]
 _SPINS = {"0": 0, "1": 1, "false": 0, "true": 1}
 
 
@@ -109,12 +112,44 @@ def _spelled_spin(text: str) -> int:
     return int(float(number)) if is_number(number) and float(number) in (0, 1) else -1
 
 
+def read_parameters(path: str | os.PathLike[str], graph: Graph) -> dict[str, Any]:
+    """What `write_parameters` wrote: for each name, a number or a dict by label."""
+    source, known = load(path), _positions(vertex_coordinate(graph.labels).tolist())
+    lines = _lines(source)
+    headers = [
+        (at, mark)
+        for at, line in enumerate(lines[:10])
+        for mark in _SEPARATORS[:-1]
+        if split(line.text.lower(), mark) == _PARAMETER_COLUMNS
+    ]
+    if not headers:
+        raise source.error(lines[0].start, f"expected the header {','.join(_PARAMETER_COLUMNS)!r}: add it.")
+    (first, separator), found = headers[0], defaultdict[str, dict[Hashable, float]](dict)
+    for line in lines[first + 1 :]:
+        row = split(line.text, separator)
+        name, ends, number = row[0], row[1:-1], row[-1]
+        # Where commas separate, one in a number may mark thousands.
+        number = (number if separator == "," else number.replace(",", ".")).replace("\N{MINUS SIGN}", "-")
+        if len(ends) != 2 or not is_number(number):
+            raise source.error(line.start, f"expected a name, two labels or blanks, and a number: {line.text[:60]!r}.")
+        for end in (end for end in ends if end and end not in known):
+            raise source.error(line.start, f"the vertex {end!r:.60} is not in the graph: use its labels.")
+        labels = tuple(graph.labels[known[end]] for end in ends if end)
+        values, place = found[name.lower()], labels[0] if len(labels) == 1 else labels
+        if place in values or (values and (() in values or not labels)):
+            raise source.error(line.start, f"{name} has a value for this already: keep one row.")
+        values[place] = float(number)
+    if not found:
+        raise source.error(None, "there is a header and no parameter. Get a whole copy.")
+    return {name: values.get((), values) for name, values in found.items()}
+
+
 def write_parameters(path: Path, model: Model) -> None:
     """A row for each value: the parameter's name, its vertex or its edge's ends (none if it is one number), itself."""
     labels = [cell(label) for label in vertex_coordinate(model.graph.labels).tolist()]
 
     def rows() -> Iterator[str]:
-        yield "parameter,vertex,other_end,value"
+        yield ",".join(_PARAMETER_COLUMNS)
         for name, values in model.params.items():
             if not values.ndim:
                 places = [","]

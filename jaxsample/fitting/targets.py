@@ -7,7 +7,7 @@ import numpy as np
 
 from jaxsample.errors import BadInput
 from jaxsample.models import FREE, HardCore, Ising, Matchings, Model
-from jaxsample.models.parameters import label_at, resolve
+from jaxsample.models.parameters import label_at, resolve, unwrap_series
 from jaxsample.results import Samples
 from jaxsample.results.packing import chain_mask, count_chains, pack
 
@@ -16,7 +16,7 @@ ROUNDING = 1e-7  # float32 targets pass
 
 def site_targets(model: Model, given: Any) -> np.ndarray:
     """One number stands for every free site, and a dict may leave out the others."""
-    fixed = model.fixed != FREE
+    fixed, given = model.fixed != FREE, unwrap_series("marginals", given, model.graph, model.site_kind)
     if isinstance(given, Mapping):
         named = {model.site_position(label) for label in given}
         unnamed = [site for site in np.flatnonzero(fixed).tolist() if site not in named]
@@ -77,12 +77,11 @@ def _same_sites(model: Model, data: Samples) -> tuple[np.ndarray, int]:
     """Sites are matched by label."""
     if data.model.site_kind != model.site_kind or data.model.n_sites != model.n_sites:
         raise BadInput(f"The samples are of {data.model!r}, with other sites than {model!r}: use the same graph.")
-    if data.model.graph is model.graph:
-        return data.words, data.chains
-    return data.words[np.argsort([model.site_position(label) for label in data.model.site_labels])], data.chains
+    return data.words_for(model), data.chains
 
 
 def _packed(model: Model, data: Any) -> tuple[np.ndarray, int]:
+    data = model.in_site_order("data", data)
     try:
         states = np.asarray(data)
     except ValueError:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -9,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from jaxsample.arrays import offsets, read_only, run_starts, segments, stable_order
+from jaxsample.arrays import is_pandas, offsets, read_only, run_starts, segments, stable_order
 from jaxsample.errors import BadInput, whole_number
 
 MAX_VERTICES = 200_000_000
@@ -72,7 +73,14 @@ class Graph:
         >>> Graph.from_edges([(0, 1), (1, 0), (2, 2)])
         Graph(n=3, m=1)
         """
+        size_is_open = n is None and labels is None
         pairs, labels = _positions(edges, n, labels)
+        if size_is_open and isinstance(labels, range) and len(pairs) and pairs.min() > 0:
+            warnings.warn(
+                f"Integers are positions from 0, so this graph has {pairs.min():,} isolated vertices before its first "
+                "edge. If that is meant, give n=. If the integers are labels, pass networkx.Graph(edges) instead.",
+                stacklevel=2,
+            )
         loops = pairs[:, 0] == pairs[:, 1]
         first_copy = _first_copies(pairs, len(labels))
         keep = (first_copy == np.arange(len(pairs))) & ~loops
@@ -94,10 +102,19 @@ class Graph:
     def from_adjacency(cls, matrix: Any) -> Graph:
         """A graph from a square matrix, dense or sparse: an edge for each entry that is not 0, in either triangle.
 
-        The entries become the edge attribute "weight".
+        The entries become the edge attribute "weight". A pandas DataFrame gives the labels too.
         """
         from scipy import sparse
 
+        labels = matrix.index.tolist() if is_pandas(matrix, "DataFrame") else None
+        if labels is not None and len(labels) == matrix.shape[1]:
+            names = [str(name) for name in matrix.columns]
+            if sorted(names) == sorted(map(str, labels)):
+                matrix = matrix.iloc[:, np.argsort(names)[np.argsort(np.argsort(list(map(str, labels))))]]
+            elif labels == list(range(len(labels))):  # only the columns have names
+                labels = matrix.columns.tolist()
+            else:
+                raise BadInput("The adjacency matrix has other labels on its rows than on its columns: give the same.")
         try:
             as_given = sparse.issparse(matrix) or np.iscomplexobj(matrix)
             entries = sparse.coo_array(matrix if as_given else np.asarray(matrix, float), copy=True)
@@ -110,7 +127,7 @@ class Graph:
         if np.iscomplexobj(entries.data) or np.isnan(entries.data).any():
             raise BadInput("The adjacency matrix holds NaN or complex entries: give real numbers, 0 for no edge.")
         pairs = np.stack([entries.row, entries.col], axis=1)
-        return cls.from_edges(pairs, entries.shape[0], edge_attributes={"weight": entries.data})
+        return cls.from_edges(pairs, entries.shape[0], labels=labels, edge_attributes={"weight": entries.data})
 
     @property
     def m(self) -> int:

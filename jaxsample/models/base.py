@@ -14,7 +14,7 @@ import numpy as np
 from jaxsample.arrays import Array, read_only
 from jaxsample.errors import BadInput
 from jaxsample.graphs import Graph, as_graph
-from jaxsample.models.parameters import Place, Sign, label_at, namespace, position, resolve
+from jaxsample.models.parameters import Place, Sign, in_site_order, label_at, namespace, position, resolve
 from jaxsample.models.recursion import Recursion
 
 FREE = -1
@@ -86,6 +86,10 @@ class Model(ABC):
     def site_label(self, site: int) -> Hashable:
         return label_at(self.graph, self.site_kind, site)
 
+    def in_site_order(self, name: str, states: Any) -> Any:
+        """States as they were given, but pandas' matched to the sites by label."""
+        return in_site_order(name, states, self.graph, self.site_kind)
+
     def with_params(self, **params: Any) -> Self:
         """This model, on the same graph and with the same pins, with some parameters replaced."""
         unknown = params.keys() - self.params.keys()
@@ -124,6 +128,7 @@ class Model(ABC):
 
         JAX input gives a JAX array, under `jit` and `grad` too. NumPy input is computed in float64.
         """
+        states = self.in_site_order("states", states)
         xp = namespace(states, *self.params.values())
         states = xp.asarray(states)
         if states.shape[-1:] != (self.n_sites,):

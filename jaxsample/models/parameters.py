@@ -7,7 +7,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jaxsample.arrays import Array, read_only
+from jaxsample.arrays import Array, is_pandas, read_only
 from jaxsample.errors import BadInput
 from jaxsample.graphs import Graph
 
@@ -36,10 +36,42 @@ def label_at(graph: Graph, place: Place, index: int) -> Hashable:
     return graph.labels[index] if place == "vertex" else tuple(graph.labels[end] for end in graph.edges[index])
 
 
+def _labels_in(name: str, index: Any, graph: Graph, place: Place) -> list[Hashable] | None:
+    """The labels in a pandas index, which may hold them as text. None if it only counts, as pandas' default does."""
+    known = graph.vertex_index if place == "vertex" else graph.edge_index
+    given = index.tolist()
+    if not all(label in known for label in given):
+        if given == list(range(len(given))):
+            return None
+        as_text = {f"{guard}{label}": label for guard in ("'", "") for label in known}  # as our CSV files have them
+        given = [label if label in known else as_text.get(str(label), label) for label in given]
+    if len({position(graph, place, label) for label in given}) < len(given):
+        raise BadInput(f"{name} lists a {place} twice: give each once.")
+    return given
+
+
+def unwrap_series(name: str, given: Any, graph: Graph, place: Place) -> Any:
+    """A pandas Series as a dict by label, or as an array if it has no labels. Anything else stays as it is."""
+    if not is_pandas(given, "Series"):
+        return given
+    labels = _labels_in(name, given.index, graph, place)
+    return given.to_numpy() if labels is None else dict(zip(labels, given.tolist(), strict=True))
+
+
+def in_site_order(name: str, states: Any, graph: Graph, place: Place) -> Any:
+    """A pandas DataFrame of states, or a Series of one, as an array. Anything else stays as it is."""
+    if not (is_pandas(states, "DataFrame") or is_pandas(states, "Series")):
+        return states
+    labels = _labels_in(name, states.axes[-1], graph, place)
+    order = slice(None) if labels is None else np.argsort([position(graph, place, label) for label in labels])
+    return states.to_numpy()[..., order]
+
+
 def resolve(name: str, given: Any, graph: Graph, place: Place, sign: Sign) -> Array:
     """A float64 scalar, or an array with one value for each vertex or edge. A tracer is checked for shape only."""
     count = graph.n if place == "vertex" else graph.m
     values: Array
+    given = unwrap_series(name, given, graph, place)
     if isinstance(given, str):
         values = _attribute(name, given, graph, place)
     elif isinstance(given, Mapping):

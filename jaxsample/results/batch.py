@@ -33,7 +33,10 @@ class Batch(tuple[Samples, ...]):
         save(self, path, overwrite)
 
     def to_dataset(self) -> Any:
-        """The summaries as one xarray Dataset over `model`. Models with fewer sites are padded with NaN."""
+        """The summaries as one xarray Dataset over `model`. Models with fewer sites are padded with NaN.
+
+        A parameter is NaN where it is not one number. `site` holds the labels if all models have one graph.
+        """
         import xarray as xr
 
         def per_site(arrays: Iterable[np.ndarray]) -> tuple[tuple[str, str], np.ndarray]:
@@ -55,7 +58,15 @@ class Batch(tuple[Samples, ...]):
         }
         if self and all(isinstance(each.model, Ising) for each in self):
             data |= {name: per_chain(name) for name in ("energies", "magnetisations")}
-        return xr.Dataset(data, coords={"model": np.arange(len(self))})
+        for name in dict.fromkeys(name for each in self for name in each.model.params):
+            values = [each.model.params.get(name, np.nan) for each in self]
+            data[name] = ("model", [np.nan if np.ndim(value) else float(value) for value in values])
+        coords: dict[str, Any] = {"model": np.arange(len(self))}
+        if len({(each.model.graph, each.model.site_kind) for each in self}) == 1:
+            from jaxsample.results.storage.labels import site_coordinate
+
+            coords["site"] = site_coordinate(self[0].model)
+        return xr.Dataset(data, coords=coords)
 
     def __repr__(self) -> str:
         kinds = [each.guarantee.kind for each in self]

@@ -83,6 +83,12 @@ class Samples:
         sites = self._ising("overlaps").n_sites
         return (sites - 2 * observables.neighbour_differences(self.words)[: self.chains // 2]) / max(sites, 1)
 
+    def words_for(self, model: Model) -> np.ndarray:
+        """`words` in the order of another model's sites, which have the same labels."""
+        if model.graph is self.model.graph:
+            return self.words
+        return self.words[np.argsort([model.site_position(label) for label in self.model.site_labels])]
+
     def to_sets(self) -> list[set[Hashable]]:
         """For each chain, the labels of its sites at 1.
 

@@ -8,6 +8,7 @@ from typing import Any
 import jax
 
 from jaxsample.errors import BadInput, NotMixed, fraction, one_of, whole_number
+from jaxsample.files import as_path
 from jaxsample.kernels import DYNAMICS
 from jaxsample.models import Model
 from jaxsample.plan import check_threshold
@@ -89,6 +90,8 @@ def sample(
         raise BadInput("ladder= belongs to parallel tempering: give dynamics='tempering' too.")
     if draws is not None and out is not None and str(out).lower().endswith(".csv"):
         raise BadInput("A CSV holds only the last states, so the draws would be lost: write .nc, .npz or a folder.")
+    if checkpoint is not None and out is not None and as_path(checkpoint).absolute() == as_path(out).absolute():
+        raise BadInput(f"checkpoint and out are both {out}: give each a path of its own.")
     length = run_length(dynamics, sweeps, steps, epsilon, init)
     starts = [] if init is None else parse_starts(init, models.each, models.batch)
     keys = models.keys(0 if seed is None else seed)

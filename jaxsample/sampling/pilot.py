@@ -39,9 +39,10 @@ class Verdicts(NamedTuple):
 
 def closing_times(engine: Engine, limits: Mapping[int, int], section: Section | None = None) -> Verdicts:
     """Run each model's intervals until they close, stall or reach its limit."""
+    if not (positions := engine.positions):
+        return Verdicts({}, [])
     engine = engine.using(keys=[fold(key, _PILOT_STREAM) for key in engine.keys])
     engine.progress.begin("pilot: closing intervals")
-    positions = engine.positions
     pilot = _Pilot(Ledger(engine.models, LANES, only=positions, section=section), limits)
     while undecided := [position for position in positions if pilot.notes[position, 0] == _OPEN]:
         reached = pilot.ledger.clock[undecided, 0]  # these differ only in a resumed run

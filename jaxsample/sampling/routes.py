@@ -60,11 +60,10 @@ class Routes:
             self._try_elimination(engine, [p for p in engine.positions if _has_long_sweeps(engine.models[p])], True)
             rest = self._undecided()
             slow = self._try_intervals(engine.only(rest), self._limits(engine, rest, _QUICK_SWEEPS, math.inf), "quick")
-            if slow:
-                self._try_elimination(engine, slow, cheap=True)
-                slow = [position for position in slow if self.route[position] == UNDECIDED]
-                limits = self._limits(engine, slow, _INTERVAL_SWEEPS, _INTERVAL_UPDATES)
-                self._try_intervals(engine.only(slow), limits, "patient")
+            self._try_elimination(engine, slow, cheap=True)
+            slow = [position for position in slow if self.route[position] == UNDECIDED]
+            limits = self._limits(engine, slow, _INTERVAL_SWEEPS, _INTERVAL_UPDATES)
+            self._try_intervals(engine.only(slow), limits, "patient")
         self._try_elimination(engine, self._undecided(), cheap=False)
         rest = self._undecided()
         if self.epsilon is not None:

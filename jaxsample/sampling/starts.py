@@ -37,7 +37,7 @@ def _start(init: Any, model: Model) -> Start:
     start = (
         Start(init.words, init.chains, init.key, init.time, init.ladder)
         if isinstance(init, Samples)
-        else _of_states(init)
+        else _of_states(model.in_site_order("init", init))
     )
     if len(start.words) != model.n_sites:
         raise BadInput(

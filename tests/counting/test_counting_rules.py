@@ -90,7 +90,7 @@ def test_counts_print_however_large():
 
 def test_auto_eliminates_where_that_is_cheap():
     sets, matchings = js.log_z([js.HardCore(js.grid(4, 4)), js.Matchings(js.grid(4, 4))])
-    assert (sets.count, matchings.count) == ("1.234e+3", "1.001e+4")
+    assert (sets.z, matchings.z) == ("1234", "1.001e+4")
     assert (sets.error, sets.method, sets.guarantee.kind) == (0, "exact", "exact")
     assert js.log_z([]) == []
 

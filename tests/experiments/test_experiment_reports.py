@@ -91,3 +91,12 @@ def test_a_folder_with_nothing_finished_has_a_report(tmp_path):
     Folder(tmp_path).begin(parse(GRID + FIGURE, tmp_path / "c.toml").manifest)
     made = experiments.report(tmp_path)
     assert made.figures == [] and "18 pending" in made.page.read_text(encoding="utf-8")
+
+
+def test_figures_of_an_earlier_config_go_and_a_users_own_stay(tmp_path):
+    planted(tmp_path, GRID + 2 * FIGURE, power)
+    experiments.report(tmp_path)
+    (tmp_path / "figures" / "figure-mine.png").touch()
+    planted(tmp_path, GRID + FIGURE, power)
+    experiments.report(tmp_path)
+    assert {file.name for file in (tmp_path / "figures").iterdir()} == {"figure-1.png", "figure-mine.png"}

@@ -2,6 +2,7 @@
 
 import csv
 import json
+from pathlib import Path
 
 import networkx as nx
 import numpy as np
@@ -11,7 +12,8 @@ from typer.testing import CliRunner
 
 import jaxsample as js
 from jaxsample.cli.fit import fit
-from jaxsample.fitting.tables import read_states, read_targets
+from jaxsample.cli.source import Source
+from jaxsample.fitting.tables import read_parameters, read_states, read_targets
 
 app = typer.Typer()
 app.command()(fit)
@@ -38,6 +40,34 @@ def test_targets_in_and_parameters_out(folder):
     with pytest.raises(js.BadInput, match="exists"):
         run("--marginals", "0.1", "--out", "fit.csv")
     assert (folder / "fit.csv").read_text("utf-8-sig") == written
+
+
+@pytest.mark.parametrize("model", ["ising", "matchings"])
+def test_fitted_parameters_make_a_model(model):
+    targets = ["--marginals", "0.3", *(["--correlations", "0.4"] if model == "ising" else [])]
+    run("--model", model, *targets, "--out", "fit.csv")
+    (fitted,) = Source("graph.csv", model, parameters=Path("fit.csv")).models()
+    assert js.exact.marginals(fitted) == pytest.approx(0.3, abs=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("rows", "outcome"),
+    [
+        ("field;;;-0,5\r\n;;;\r\nCoupling;Zoë;007;2", {"field": -0.5, "coupling": {("Zoë", "007"): 2}}),
+        ("field;7;;1", "'7' is not in the graph"),
+        ("field;007;;1\nfield;;;2", "has a value for this already"),
+        ("field;007;1", "two labels or blanks"),
+        ("", "no parameter"),
+    ],
+)
+def test_parameter_files(rows, outcome, folder):
+    (folder / "p.csv").write_text(f"My fit\nParameter;Vertex;Other_end;Value\n{rows}", encoding="utf-8")
+    graph = js.read_graph("graph.csv")
+    if isinstance(outcome, dict):
+        assert read_parameters("p.csv", graph) == outcome
+    else:
+        with pytest.raises(js.BadInput, match=outcome):
+            read_parameters("p.csv", graph)
 
 
 @pytest.mark.parametrize("name", ["states.csv", "states.npz"])

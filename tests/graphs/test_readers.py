@@ -261,3 +261,10 @@ def test_plain_files_need_only_numpy(tmp_path):
     code = "import sys, jaxsample.graphs as g; g.read_graph(sys.argv[1]); print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code, tmp_path / "g"], capture_output=True, text=True, check=True)
     assert not {"jax", "scipy", "pandas", "networkx"} & set(loaded.stdout.split())
+
+
+def test_a_short_header_and_an_adjacency_list_are_not_taken_for_edges(read):
+    with pytest.raises(BadInput, match="may be a header"):
+        read("tx,rx\nann,bob\nbob,cy\n")
+    with pytest.raises(BadInput, match="adjacency list"):
+        read("1 2 3\n2 3 4\n3 4 5\n", "graph.adjlist")

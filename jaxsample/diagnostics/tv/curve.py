@@ -183,7 +183,7 @@ def _checked_times(times: Any) -> list[int]:
 def _checked_start(init: Any, model: Model) -> np.ndarray | None:
     if init is None:
         return None
-    words = packed_states([init], model, "[init]")[0] * ALL
+    words = packed_states([model.in_site_order("init", init)], model, "[init]")[0] * ALL
     if model.invalid_chains(words).any():
         raise BadInput(f"init has weight 0 in {model!r}: give a valid state that agrees with the pins.")
     return words

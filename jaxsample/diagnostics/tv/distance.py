@@ -69,9 +69,11 @@ def tv_distance(
     if isinstance(samples, Samples):
         own = model is None or model is samples.model
         model = concrete(samples.model if model is None else model)
-        if model.n_sites != samples.model.n_sites:
-            raise BadInput(f"The samples have {samples.model.n_sites:,} sites, and {model!r} has {model.n_sites:,}.")
-        words, chains, key = samples.words, samples.chains, fold(key, *samples.key)
+        if (model.site_kind, model.n_sites) != (samples.model.site_kind, samples.model.n_sites):
+            raise BadInput(
+                f"The samples are of {samples.model!r}, with other sites than {model!r}: use the same graph."
+            )
+        words, chains, key = samples.words_for(model), samples.chains, fold(key, *samples.key)
         context = {"dynamics": samples.dynamics, "degree_threshold": samples.degree_threshold}
         context |= {
             "unit": samples.dynamics and time_unit(samples.dynamics),
@@ -99,6 +101,7 @@ def tv_distance(
 
 
 def packed_states(given: Any, model: Model, name: str) -> tuple[np.ndarray, int]:
+    given = model.in_site_order(name, given)
     try:
         states = np.asarray(given)
     except ValueError:

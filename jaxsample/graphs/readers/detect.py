@@ -40,6 +40,8 @@ def detect(source: Source) -> str:
         return "dimacs"
     suffix = re.sub(r"\.(gz|bz2|xz)$", "", source.name.lower()).rpartition(".")[2]
     lines = [line.text for line in islice(source.lines(skip=COMMENTS), 20)]
+    if suffix in ("adjlist", "multiline_adjlist"):
+        raise source.error(None, f"this is named as an adjacency list, {_CONVERT}.")
     if suffix in _SUFFIXES:
         return _SUFFIXES[suffix]
     piped = all("|" in line for line in lines)  # "a|b" is made of graph6's characters too

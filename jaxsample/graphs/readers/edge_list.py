@@ -119,7 +119,7 @@ def _could_be_labels(first: list[str], labels: list[str]) -> bool:
     shapes = [re.sub(r"\d+", "0", re.sub("[a-z]", "a", re.sub("[A-Z]", "A", label))) for label in labels[:100]]
     usual_header = "".join(first[:2]).lower() in ("uv", "ij", "xy") or [name[-1:] for name in first] == ["1", "2"]
     same_family = usual_header and first[0][:-1] and any(label.startswith(first[0][:-1]) for label in labels[2:100])
-    alike = all(map(_CODE.fullmatch, first[:2])) and set(shapes[:2]) <= set(shapes[2:])
+    alike = all(map(_CODE.fullmatch, labels[:100])) and set(shapes[:2]) <= set(shapes[2:])
     return alike and (not usual_header or bool(same_family))
 
 

@@ -90,7 +90,7 @@ def load(path: str | os.PathLike[str], header: bool | None = None, strict: bool 
         number = error.object.count(b"\n", 0, error.start) + 1
         raise BadInput(
             f"{name}, line {number}: the byte {error.object[error.start]:#04x} is not UTF-8 text. "
-            "Save the file as UTF-8, plain or under gz, bz2 or xz."
+            "Give a text file, saved as UTF-8, plain or under gz, bz2 or xz."
         ) from None
     if "\r" in text:
         text = text.replace("\r\n", "\n").replace("\r", "\n")
