@@ -2,7 +2,7 @@
 
 from jaxsample.arrays import Array
 from jaxsample.kernels.single_site import steps
-from jaxsample.kernels.state import Chains, Problem, by_site, lower_bound, start, start_intervals
+from jaxsample.kernels.state import Chains, Problem, by_site, lower_bound, outline, start, start_intervals
 from jaxsample.kernels.sweep import finalise, sweeps
 from jaxsample.plan.tiling import Shape
 
@@ -42,6 +42,7 @@ __all__ = [
     "finalise",
     "finished",
     "lower_bound",
+    "outline",
     "spins",
     "start",
     "start_intervals",

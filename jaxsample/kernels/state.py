@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import jax.numpy as jnp
 import numpy as np
-from jax import lax
+from jax import ShapeDtypeStruct, lax
 
 from jaxsample.arrays import Array
 from jaxsample.kernels.bits import any_of
@@ -89,6 +89,14 @@ def start(shape: Shape, tables: Tables, words: Array | None = None) -> Chains:
         empty = jnp.zeros((shape.cover_rows, 1, shape.words), np.uint32)
         covers = empty if words is None else _vertex_totals(shape, tables, spins)
     return Chains(spins.at[ONE_ROW].set(ALL), covers)
+
+
+def outline(shape: Shape, tables: Tables) -> Chains:
+    """The shapes of what `start` returns."""
+    spins, covers = (
+        ShapeDtypeStruct((rows, 1, shape.words), np.uint32) for rows in (len(tables.sites), shape.cover_rows)
+    )
+    return Chains(spins, covers if shape.recursion.edge_sites else None)
 
 
 def start_intervals(shape: Shape, tables: Tables, bounds: Array | None = None) -> Chains:

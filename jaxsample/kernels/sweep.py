@@ -1,6 +1,6 @@
 """Sweeps and finalisation: colour class by colour class, one tile of rows at a time."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
 
 import jax.numpy as jnp
@@ -25,7 +25,7 @@ from jaxsample.kernels.state import (
 from jaxsample.kernels.threefry import threefry
 from jaxsample.kernels.trees import View, fold_leaves, leaves_at, tree_odds
 from jaxsample.models.recursion import swap
-from jaxsample.plan.tables import LEAF_GROUP, MEDIUM, NARROW, TREES, WIDE, WIDTHS, ZERO_ROW, Site, Tables
+from jaxsample.plan.tables import LEAF_GROUP, NARROW, TREES, WIDE, WIDTHS, ZERO_ROW, Site, Tables
 from jaxsample.plan.tiling import Shape
 from jaxsample.results.packing import ALL, LANES
 
@@ -49,8 +49,8 @@ def sweeps(shape: Shape, problem: Problem, chains: Chains, time: Array, count: A
 
         def one_class(turn: Array, carry: Carry) -> Carry:
             starts = take(problem.tables.classes, take(order, turn))
-            for kind, height, draw in (each for each in _kinds(shape) if each[0] in shape.kinds):
-                carry = _tiles(problem, carry, starts[kind], starts[kind + 1], height, draw, SWEEP, now)
+            for first, last, height, draw in _kinds(shape):
+                carry = _tiles(problem, carry, starts[first], starts[last + 1], height, draw, SWEEP, now)
             return carry
 
         return lax.fori_loop(0, problem.tables.chain_classes, one_class, carry)
@@ -76,15 +76,19 @@ def _stack(shape: Shape, chains: Chains) -> Array:
     return jnp.zeros((shape.slots * shape.tree_height, chains.spins.shape[1], LANES, shape.words), np.float32)
 
 
-def _kinds(shape: Shape) -> list[tuple[int, int, Draw]]:
-    trees = (TREES, shape.tree_height, partial(_draw_by_tree, shape))
-    if shape.recursion.edge_sites:
-        return [(NARROW, shape.height, partial(_draw_edges, shape)), trees]
-    heights = {MEDIUM: shape.height, WIDE: max(shape.height // 4, 1)}
-    draw = _draw_unless_blocked
-    if shape.recursion.counts_neighbours:
-        heights, draw = {NARROW: shape.height} | heights, _draw_by_count
-    return [*((kind, height, partial(draw, shape, kind)) for kind, height in heights.items()), trees]
+def _kinds(shape: Shape) -> Iterator[tuple[int, int, int, Draw]]:
+    """The first and last kind of row that each loop takes, with its tiles' height. Wide tiles take narrow rows too."""
+    first = NARROW
+    for kind in shape.kinds:
+        if kind == TREES:
+            yield TREES, TREES, shape.tree_height, partial(_draw_by_tree, shape)
+        elif shape.recursion.edge_sites:
+            yield first, kind, shape.height, partial(_draw_edges, shape)
+        else:
+            draw = _draw_by_count if shape.recursion.counts_neighbours else _draw_unless_blocked
+            hubs_alone = kind == WIDE and first != NARROW
+            yield first, kind, max(shape.height // 4, 1) if hubs_alone else shape.height, partial(draw, shape, kind)
+        first = kind + 1
 
 
 def _tiles(

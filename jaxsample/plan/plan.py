@@ -16,6 +16,8 @@ from jaxsample.plan.rows import Rows, arrange_rows
 from jaxsample.plan.split import Split, finishing_ranks, split_at
 from jaxsample.plan.tables import (
     FIRST_ROW,
+    MEDIUM,
+    NARROW,
     ONE_ROW,
     TREES,
     ZERO_ROW,
@@ -112,7 +114,8 @@ def make_plan(
     sums_out = split.summed_out.any() or (spare and threshold is not None)
     counts = np.diff(rows.classes).sum(axis=0)
     needed = counts > 0
-    needed[:TREES] |= spare and counts[:TREES].sum() > counts[TREES]
+    if spare and not union.edge_sites and counts[:TREES].sum() > counts[TREES]:
+        needed[NARROW if union.recursion.counts_neighbours else MEDIUM : TREES] = True
     needed[TREES] |= sums_out or (spare and union.recursion.counts_neighbours)
     return Plan(
         recursion=union.recursion,

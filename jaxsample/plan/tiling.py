@@ -8,6 +8,7 @@ from jaxsample.arrays import power_of_two
 from jaxsample.errors import TooLarge
 from jaxsample.models.recursion import Recursion
 from jaxsample.plan.plan import Plan
+from jaxsample.plan.tables import TREES
 from jaxsample.results.packing import LANES
 
 
@@ -28,6 +29,7 @@ CPU = Appetite(3 << 13, 64, 1 << 12, 1 << 9, 8, 3, 2e9)
 ACCELERATOR = Appetite(3 << 19, 1024, 1 << 22, 1 << 17, 1 << 13, 4, 2e11)
 
 _VECTOR_WORDS, _SINGLE_WORD_COST = 16, 6
+_SMALL_BLOCK = 3 << 13  # words
 _MOST_CELLS = 2**31 - 1  # a state is indexed by int32
 
 
@@ -63,6 +65,7 @@ def shape_for(plan: Plan, dynamics: str, words: int, appetite: Appetite, bounds:
     tree_height = min(
         appetite.tree_tile_words // words, max(tree_rows, 64 // words, 2), _tallest_tree_tile(plan, words)
     )
+    packed, trees = [kind for kind in plan.kinds if kind != TREES], [TREES] * (TREES in plan.kinds)
     return Shape(
         recursion=plan.recursion,
         dynamics=dynamics,
@@ -71,7 +74,8 @@ def shape_for(plan: Plan, dynamics: str, words: int, appetite: Appetite, bounds:
         tree_height=max(tree_height, 1),
         ties=appetite.ties,
         slots=plan.slots,
-        kinds=plan.kinds,
+        # A small block takes longer to compile than to run, so the widest kind of tile does for all.
+        kinds=(*(packed[-1:] if rows * words <= _SMALL_BLOCK else packed), *trees),
         cover_rows=plan.cover_rows,
         cover_planes=_cover_planes(plan, bounds),
     )

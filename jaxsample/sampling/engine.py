@@ -9,7 +9,6 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import replace
-from functools import partial
 from typing import Any, TypeVar
 
 import jax
@@ -164,7 +163,7 @@ class Engine:
             width = self._usual_width(group, 1)
             shape = shape_for(group.plan, self.dynamics, width, self.workers.appetite)
             problem = group.problem._replace(word_numbers=np.zeros(width, np.uint32))
-            chains = jax.eval_shape(partial(kernels.start, shape), problem.tables)
+            chains = kernels.outline(shape, problem.tables)
             for kernel, arguments, donate in upcoming:
                 given = outlines((problem, *arguments(group, chains)), device)
                 compiled(kernel, device.platform, donate).prepare(device, shape, *given)

@@ -135,5 +135,5 @@ def test_the_command(monkeypatch):
     assert found["log_z"] == pytest.approx(math.log(1234), abs=found["high"] - found["low"])
     assert found["ladder"]["log_z"][-1] == found["log_z"]
     text = CliRunner().invoke(app, [*arguments, "--ladder"]).stdout
-    assert found["count"] in text
+    assert found["z"] in text
     assert "mean size" in text

@@ -82,9 +82,9 @@ def test_directions_that_disagree_are_refused():
 
 
 def test_counts_print_however_large():
-    assert scientific(math.log(1234)) == "1.234e+3"
+    assert scientific(math.log(1234)) == "1234"
     assert scientific(math.log(9.99999e20)) == "1.000e+21"
-    assert scientific(math.log(0.05)) == "5.000e-2"
+    assert scientific(math.log(0.05)) == "0.05"
     assert scientific(10**6 * math.log(2)) == "9.901e+301029"
 
 

@@ -94,9 +94,9 @@ def test_means_agree_with_the_unpacked_states(chains):
     rng, graph = np.random.default_rng(0), js.grid(3)
     model = js.Ising(graph, coupling=rng.normal(size=graph.m) / 2, field=rng.normal(size=graph.n) / 2)
     samples = js.exact.sample(model, chains)
-    for found, values in zip(
-        means(samples), (samples.states.sum(axis=1), -model.log_weight(samples.states)), strict=True
-    ):
+    states = samples.states
+    unpacked = (states.sum(axis=1), -model.log_weight(states), np.abs(2 * states.mean(axis=1) - 1))
+    for found, values in zip(means(samples), unpacked, strict=True):
         assert found.value == pytest.approx(values.mean(), rel=1e-5)
         # The spread of 256 words has a relative standard error of 4.4%.
         assert found.high - found.value == pytest.approx(1.96 * values.std() / math.sqrt(chains), rel=0.18)

@@ -196,6 +196,6 @@ def test_the_commands(tmp_path, monkeypatch):
     result = call("run", config, "--out", out, "--json")
     assert isinstance(result.exception, js.NotMixed) and "GB" in str(result.exception)
     assert json.loads(result.stdout)["cells"] == {"done": 3, "failed": 1, "pending": 0}
-    assert "4 cells, 0 to run" in call("run", config, "--out", out, "--dry-run").stdout
+    assert "cells: 4, with 0 to run" in call("run", config, "--out", out, "--dry-run").stdout
     assert "3 done, 1 failed" in call("report", out).stdout
     assert "Failed cells" in (out / "report.html").read_text(encoding="utf-8")

@@ -100,8 +100,8 @@ def test_bad_options_are_refused(options):
         SAMPLER.sample(ring("SPIN"), **options)
 
 
-def test_without_dimod_the_error_names_the_extra(monkeypatch):
+def test_without_dimod_the_error_says_what_to_install(monkeypatch):
     monkeypatch.setitem(sys.modules, "dimod", None)
     monkeypatch.delitem(sys.modules, "jaxsample.dimod")
-    with pytest.raises(ImportError, match=r"jaxsample\[dimod\]"):
+    with pytest.raises(ImportError, match="pip install dimod"):
         importlib.import_module("jaxsample.dimod")
