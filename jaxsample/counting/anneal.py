@@ -15,9 +15,11 @@ from jaxsample.counting.starts import compare_directions, guarantee_of, settle
 from jaxsample.errors import TooLarge
 from jaxsample.models import Ising
 from jaxsample.results import Guarantee
+from jaxsample.results.packing import LANES
 
 _PANEL_WIDTH, _FIRST_PANELS, _MOST_PANELS = 4.5, 16, 64
 _QUADRATURE_SHARE = 0.15  # of the error
+_FEW = 2  # flips that may have been missed, as a standard error
 _ROUNDING = 2.0**-23  # the kernels hold parameters in float32
 
 
@@ -59,6 +61,9 @@ def _integrate(job: Job, path: Path, cuts: np.ndarray, scales: np.ndarray, round
         slopes = np.concatenate([np.full((1, words), path.first_slope), slopes])
         values, coefficients = slopes * stretch[:, None], fitted
         means, variances = values.mean(axis=1), values.var(axis=1, ddof=1) / words
+        # Where flips are so rare that none is seen, the words all agree and yet the slope is not certain.
+        unseen = np.r_[0, _FEW * path.flip_size(scales[1:]) * stretch[1:] / (LANES * words * rounds.sweeps)]
+        variances += unseen**2
         compare_directions((weights[-1, :, None] * values)[~proven])
 
         errors = quadrature.panel_errors(cuts, means, variances)

@@ -58,6 +58,12 @@ class Path:
         """ln Z at t = 1 where `strength` is 0, so that the slope is constant."""
         return self.base + self.first_slope
 
+    def flip_size(self, scales: np.ndarray) -> np.ndarray:
+        """About how much the slope changes when one site does."""
+        if isinstance(self.model, Ising):
+            return np.full(len(scales), 2 * self.strength)
+        return np.minimum(self.strength, 1 / scales)
+
     def rungs(self, scales: np.ndarray) -> list[Model]:
         return [scaled(self.model, scale) for scale in scales.tolist()]
 

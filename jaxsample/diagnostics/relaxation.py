@@ -51,9 +51,10 @@ def gap_estimate(
     for each, key in zip(models.each, models.keys(seed), strict=True):
         sites = int(free_sites(each, threshold if isinstance(threshold, int) else None).sum())
         draws = np.clip(power_of_two(_USUAL_SPINS / CHAINS / max(each.n_sites, 1)), _LEAST_DRAWS, _MOST_DRAWS)
-        runs.append(
-            Run(each, fold(key, _STREAM), int(draws), 1 if dynamics == "sweep" else power_of_two(sites / 2) | 1)
-        )
+        run = Run(each, fold(key, _STREAM), int(draws), power_of_two(sites / 2) | 1)
+        if dynamics == "sweep":  # all chains share a sweep's order, so a test is held out only on other sweeps
+            run = run._replace(thin=1, test_delay=run.draws + run.key[0] % 2**30)
+        runs.append(run)
 
     found = {}
     for position, result, guarantee in stationary_runs(runs, dynamics, threshold):

@@ -105,6 +105,9 @@ def chart(experiment: Experiment, spec: FigureSpec) -> Chart:
     once = ("cell", "quantity", "time", spec.x, *spec.lines, *spec.panels)
     rows = [same[0] for same in grouped(rows, once)]
     settings = [name for name in (*experiment.settings, "time") if name not in (*_REPLICATES, "measure")]
+    design = [name for name in experiment.settings if name not in _REPLICATES]
+    failed = {tuple(map(row.get, design)) for row in experiment.failures}
+    rows = [row | {"incomplete": tuple(map(row.get, design)) in failed} for row in rows]
     names = list(spec.lines)
     # Only repeats are ever averaged: whatever else differs within a point gets lines of its own.
     for name in ("quantity", *([] if measured else [*settings, "measure"])):
@@ -143,10 +146,10 @@ def _line(spec: FigureSpec, rows: list[Row], along: Sequence[str]) -> Line:
     points, fit = [_point(spec, group) for group in groups], None
     if spec.xscale != "category":
         points.sort()
-        # To drop only the repeats that ran out of time would bias the slope, so their whole point goes.
+        # To drop only the repeats that failed or ran out of time would bias the slope, so their whole point goes.
         least = 0 if spec.fit == "power" else -math.inf
         usable = [row for group in groups if all(least < each["value"] < math.inf for each in group) for row in group]
-        usable = [row for row in usable if row["x"] > 0 and row["x"] >= spec.fit_from]
+        usable = [row for row in usable if row["x"] > 0 and row["x"] >= spec.fit_from and not row["incomplete"]]
         if spec.fit:
             fit = fit_line(spec.fit, [row["x"] for row in usable], [row["value"] for row in usable])
     return Line(label(rows[0], spec.lines), points, fit, not any("low" in row for row in rows))

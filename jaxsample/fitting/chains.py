@@ -69,10 +69,13 @@ class PersistentChains:
         self.draws = math.ceil(needed / noise_goal(objective, tolerance) ** 2 / self.chains / _STEPS)
         self.resolution = 1 / (self.draws * self.chains)
         self.measurements = 0
-        # A plan holds while equal couplings stay equal, so those that are fitted one by one start out distinct.
-        planned = objective.model_at(np.linspace(1, 2, objective.size))
         progress.begin("planning")
-        self.engine = Engine([planned], [fold(key, 0)], "sweep", "auto")
+        # Couplings stay equal to each other only if one number is fitted for all the edges, or none is fitted.
+        uneven = any(
+            part.on_bonds and not (part.shared and len(part.active) == model.graph.m) for part in objective.parts
+        )
+        planned = objective.model_at(np.ones(objective.size))
+        self.engine = Engine([planned], [fold(key, 0)], "sweep", "auto", any_couplings=uneven)
         jobs = self.engine.jobs(self.engine.every(self.chains // LANES), _STEPS * _THIN * self.draws)
         self.blocks = self.engine.run(_started, jobs)
         self.stride = min(max(int(self.engine.workers.appetite.call_work / self.engine.work(jobs[0])), 1), 1 << 20)

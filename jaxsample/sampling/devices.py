@@ -85,7 +85,7 @@ _KERNELS: dict[Any, Compiled] = {}
 
 def compiled(function: Callable[..., Any], platform: str, donate: tuple[int, ...] = ()) -> Compiled:
     """The one `Compiled` of a function, even if two threads ask at once."""
-    key = (function, platform)
+    key = (function, platform, donate)
     return _KERNELS.get(key) or _KERNELS.setdefault(key, Compiled(function, platform, donate))
 
 

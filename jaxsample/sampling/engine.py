@@ -47,11 +47,12 @@ class Engine:
         progress: Progress | None = None,
         group_rows: int | None = None,
         usual_words: int | None = None,
+        any_couplings: bool = False,
     ) -> None:
         self.models, self.keys, self.dynamics, self.threshold = list(models), list(keys), dynamics, threshold
         self.workers, self.progress = workers or Workers(), progress or Progress()
         self.group_rows = group_rows or self.workers.appetite.group_rows
-        self._usual_words = usual_words
+        self._usual_words, self._any_couplings = usual_words, any_couplings
         self.progress.begin("planning")
         self.groups = self._plan(range(len(models)), 0)
         self._all_groups = len(self.groups)
@@ -79,7 +80,13 @@ class Engine:
 
         def plan(members: list[int], _: Any) -> Group:
             models = [self.models[position] for position in members]
-            planned = make_plan(models, self.dynamics == "sweep", self.threshold, least_rows=least_rows)
+            planned = make_plan(
+                models,
+                self.dynamics == "sweep",
+                self.threshold,
+                least_rows=least_rows,
+                any_couplings=self._any_couplings,
+            )
             keys = [self.keys[position] for position in members]
             return Group(planned, np.array(members), models, keys, np.ones(len(members), bool))
 
@@ -101,18 +108,11 @@ class Engine:
         engine.groups += self._plan(sorted(again), least_rows)
         return engine
 
-    def using(self, *, keys: Sequence[Key] | None = None, models: Sequence[Model] | None = None) -> Engine:
-        """The same plans with other keys, or other parameters that leave equal couplings equal."""
+    def using(self, keys: Sequence[Key]) -> Engine:
+        """The same plans with other keys."""
         engine = copy.copy(self)
-        engine.keys, engine.models = list(keys or self.keys), list(models or self.models)
-        engine.groups = [
-            replace(
-                group,
-                keys=[engine.keys[p] for p in group.positions],
-                models=[engine.models[p] for p in group.positions],
-            )
-            for group in self.groups
-        ]
+        engine.keys = list(keys)
+        engine.groups = [replace(group, keys=[keys[p] for p in group.positions]) for group in self.groups]
         return engine
 
     @property

@@ -51,6 +51,19 @@ def test_a_point_with_a_censored_repeat_is_left_out_of_the_fit(tmp_path):
     assert (line.points[-1].value, line.fit.last, line.fit.slope) == (math.inf, 100, pytest.approx(2))
 
 
+def test_a_point_with_a_failed_repeat_is_left_out_of_the_fit(tmp_path):
+    config, folder = parse(GRID + FIGURE, tmp_path / "c.toml"), Folder(tmp_path)
+    folder.begin(config.manifest)
+    cells = [
+        Outcome(cell.id, cell.settings, error="not mixed")
+        if (cell.settings["n"], cell.settings["repeat"]) == (1000, 2)
+        else Outcome(cell.id, cell.settings, [Reading("coupling_time", power(cell.settings))])
+        for cell in config.cells
+    ]
+    folder.save(Record(machine={}, seconds=1, cells=cells))
+    assert [fit["slope"] for fit in experiments.report(tmp_path).fits] == pytest.approx([1, 2])
+
+
 def test_the_interval_of_an_exponent_covers_it_when_small_sizes_are_noisier():
     rng, x, trials = np.random.default_rng(0), np.repeat([64.0, 128, 256, 512, 1024], 3), 2000
     fits = [fit_line("power", list(x), x**1.2 * np.exp(rng.normal(size=15) * 2 / np.sqrt(x))) for _ in range(trials)]

@@ -107,3 +107,13 @@ def test_a_model_without_a_guarantee_is_refused(monkeypatch):
 def test_too_fine_a_tolerance():
     with pytest.raises(js.TooLarge, match="tolerance"):
         js.fit(HARD_CORE, 0.2, method="chains", tolerance=1e-6)
+
+
+@pytest.mark.parametrize("held", [0.5, 1.0])
+def test_a_coupling_held_beside_a_pin_may_equal_one_that_is_fitted(held):
+    path = js.grid(1, 5)
+    planted = js.Ising(path, coupling=[0.3, 0.2, -0.4, held], field=[0.1, 0, -0.2, -0.8, 0])
+    data = js.exact.sample(planted.pin({path.labels[4]: 1}), 10_000)
+    start = data.model.with_params(coupling=held, field=0)
+    result = js.fit(start, data=data, method="chains", tolerance=TOLERANCE)
+    assert np.abs(js.exact.marginals(result.model) - data.marginals).max() < TOLERANCE

@@ -96,6 +96,13 @@ def test_gap_of_shuffled_sweeps():
     assert found.low <= truth <= found.high and found.value < 1.3 * truth and found.unit == "sweeps"
 
 
+def test_the_gap_of_sweeps_is_not_fitted_to_their_orders():
+    model = js.HardCore(nx.complete_graph(5), 5.0)
+    truth = js.diagnostics.transition_operator(model, "sweep").shuffled_gap
+    values = np.array([each.value for each in gap_estimate([model] * 24, "sweep", seed=3)])
+    assert values.mean() > truth - 4 * values.std(ddof=1) / len(values) ** 0.5
+
+
 def test_relaxation_time_of_a_long_ising_cycle():
     # Glauber (1963): the magnetisation is the slowest mode, and decays at the rate (1 - tanh 2J) / n.
     truth = 100 / (1 - np.tanh(0.6))

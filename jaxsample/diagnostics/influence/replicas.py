@@ -1,6 +1,8 @@
 """Stationary replicas along time, as three independent matrices of bits that multiply vectors on the device."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import jax
@@ -31,6 +33,7 @@ class Run(NamedTuple):
     key: Key
     draws: int
     thin: int
+    test_delay: int = 0  # the chains that test a direction run so much later than the others
 
 
 def most_draws(model: Model) -> int:
@@ -57,8 +60,17 @@ def stationary_runs(
             models = [runs[position].model for position in positions]
             starts = sample(models, CHAINS, seed=[seed_of(runs[position].key) for position in positions])
             options: dict[str, Any] = {time_unit(dynamics): 0, "draws": draws, "thin": thin, "record": ["states"]}
-            results = sample(models, init=starts, dynamics=dynamics, degree_threshold=threshold, **options)
+            record = partial(sample, models, dynamics=dynamics, degree_threshold=threshold, **options)
+            results = record(init=starts)
+            if any(delays := [runs[position].test_delay for position in positions]):
+                for result, later in zip(results, record(init=list(map(_delayed, starts, delays))), strict=True):
+                    result.trace.words[:, _TEST] = later.trace.words
             yield from zip(positions, results, (start.guarantee for start in starts), strict=True)
+
+
+def _delayed(start: Samples, delay: int) -> Samples:
+    words = start.words[:, _TEST]
+    return replace(start, words=words, chains=LANES * words.shape[1], time=start.time + delay)
 
 
 def _bits(tile: Array) -> Array:
