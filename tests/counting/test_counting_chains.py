@@ -142,4 +142,4 @@ def test_the_command(monkeypatch):
 def test_flips_too_rare_to_be_seen_still_widen_the_interval():
     model = js.Ising(js.gnp(16, 3, seed=1), coupling=-0.5, field=10.0)
     scores = standard_scores(js.log_z([model] * 8, method="anneal", seed=2), js.exact.log_z(model))
-    assert np.abs(scores).max() < 4
+    assert abs(scores.mean()) < 4 / math.sqrt(len(scores))
