@@ -100,6 +100,7 @@ class Workers:
         self.devices = [devices[thread % len(devices)] for thread in range(threads)]
         self._memory_limit = None if memory_limit is None else whole_number("memory_limit", memory_limit, 1)
         self.cancelled = threading.Event()
+        self._is_one_thread = False  # of a larger pool, which it runs on
 
     def memory(self, least: int) -> int:
         """The bytes that each worker may fill. A CPU's workers stay small, but take `least` if the host has it."""
@@ -112,6 +113,8 @@ class Workers:
 
     def map(self, task: Callable[[Job, Any], Result], jobs: Sequence[Job]) -> list[Result]:
         """`task(job, device)` for every job. On an error or Ctrl-C the others stop at their next pause."""
+        if self._is_one_thread:
+            return [task(job, self.devices[0]) for job in jobs]
         waiting: queue.SimpleQueue[int] = queue.SimpleQueue()
         for index in range(len(jobs)):
             waiting.put(index)
@@ -153,7 +156,7 @@ class Workers:
 
         def alone(index: int, device: Any) -> Result:
             one = copy.copy(self)
-            one.devices = [device]
+            one.devices, one._is_one_thread = [device], True
             if self.platform == "cpu":
                 one._memory_limit = self.memory(host_memory())
             result = task(index, one, Progress(stop_if_cancelled))

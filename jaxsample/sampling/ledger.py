@@ -145,7 +145,7 @@ class Ledger:
         """Store a block's states, together with what the body stores at the model × word index it is given."""
         chosen = block.group.wanted if chosen is None else chosen
         index = np.ix_(block.group.positions[chosen], block.words)
-        with self._lock:
+        with self.writing():
             for inside, outside in self.runs(block.group, chosen):
                 self.words[outside, columns(block.words)] = words[inside]
                 if block.words[-1] == self.width - 1:
@@ -153,6 +153,12 @@ class Ledger:
             self.clock[index] = block.time
             self._version[index] += 1
             yield index
+
+    @contextmanager
+    def writing(self) -> Iterator[None]:
+        """No checkpoint sees half of what the body writes."""
+        with self._lock:
+            yield
             if self.checkpoint and self.checkpoint.due():
                 self.save()
 
@@ -167,10 +173,6 @@ class Ledger:
 
     def resume_intervals(self, block: Block, upper: np.ndarray, time: int) -> None:
         block.start_intervals(time, np.stack([self.read(block), self.read(block, upper)], axis=1))
-
-    def upper_bounds(self) -> np.ndarray:
-        """Room for `commit_intervals`, which only a run with a checkpoint needs."""
-        return self.per_site("upper", np.uint32) if self.checkpoint else np.zeros(0, np.uint32)
 
     def store(self, position: int, words: np.ndarray, clock: int) -> None:
         """Set all of one model's states, as every host does alike."""

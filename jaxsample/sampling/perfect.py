@@ -23,7 +23,7 @@ class Coupling:
         self.unproven = ledger.per_model("unproven", np.uint32, fill=0xFFFFFFFF)
         # An attempt that a checkpoint caught under way: its time (0 for none), with the lower bounds in the ledger.
         self.paused = ledger.per_model("paused", np.int32)
-        self.upper = ledger.upper_bounds()
+        self.upper = ledger.per_site("upper", np.uint32) if ledger.checkpoint else np.zeros(0, np.uint32)
 
     def run(self, engine: Engine, back: int, allowed: int) -> None:
         """Start at time -`back`, then twice as far back, until at most `allowed` chains of each model are unproven.

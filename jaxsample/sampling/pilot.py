@@ -44,10 +44,14 @@ def closing_times(engine: Engine, limits: Mapping[int, int], section: Section | 
     engine = engine.using(keys=[fold(key, _PILOT_STREAM) for key in engine.keys])
     engine.progress.begin("pilot: closing intervals")
     pilot = _Pilot(Ledger(engine.models, LANES, only=positions, section=section), limits)
+    horizon = min(limits.values()) / 8
     while undecided := [position for position in positions if pilot.notes[position, 0] == _OPEN]:
-        reached = pilot.ledger.clock[undecided, 0]  # these differ only in a resumed run
-        part = engine.only(np.array(undecided)[reached == reached.max()])
-        part.run(partial(pilot.watch, part), part.jobs(part.every(1), min(limits.values()) / 8, bounds=2))
+        # Stage by stage, so that a slow few go on without the others' weight.
+        engine, reached = engine.only(undecided), pilot.ledger.clock[undecided, 0]  # these differ only on resuming
+        while horizon <= reached.min():
+            horizon *= 2
+        behind = engine.only(np.array(undecided)[reached == reached.min()])
+        behind.run(partial(pilot.watch, behind, horizon), behind.jobs(behind.every(1), horizon, bounds=2))
     verdict, half, _, last = pilot.notes.T.tolist()
     return Verdicts(
         {position: Closing(half[position], last[position]) for position in positions if verdict[position] == _CLOSED},
@@ -61,12 +65,12 @@ class _Pilot:
     def __init__(self, ledger: Ledger, limits: Mapping[int, int]) -> None:
         self.ledger, self.limits = ledger, limits
         self.notes = ledger.per_model("notes", np.int64, (4,))[:, 0]
-        self.upper = ledger.upper_bounds()
+        self.upper = ledger.per_site("upper", np.uint32)
 
-    def watch(self, engine: Engine, block: Block) -> None:
-        """Decide a group's models. A slow few are left open, to start again without the others' weight."""
+    def watch(self, engine: Engine, horizon: float, block: Block) -> None:
+        """Decide a group's models, or if some are decided and the others pass `horizon`, leave those for later."""
         ledger, group, positions = self.ledger, block.group, block.group.positions.tolist()
-        sites, watching = np.diff(group.plan.site_start) + 1, group.wanted.copy()
+        watching = group.wanted.copy()
         limit = np.array([self.limits.get(position, 0) for position in positions])
         least = _LEAST_SWEEPS * np.array([engine.sweep_length(position) for position in positions])
         verdict, half, fewest, progressed = notes = self.notes[positions].T
@@ -77,11 +81,11 @@ class _Pilot:
             half[:], fewest[:], progressed[:] = 0, np.iinfo(np.int64).max, 0
 
         def commit() -> None:
-            with ledger.commit_intervals(block, self.upper, group.wanted):
+            with ledger.commit_intervals(block, self.upper, watching) if watching.any() else ledger.writing():
                 self.notes[group.positions[group.wanted]] = notes.T[group.wanted]
 
-        leave_at, pause = math.inf, ledger.pauses(commit)
-        while watching.any() and block.time < leave_at:
+        pause = ledger.pauses(commit)
+        while watching.any() and (block.time < horizon or watching.all()):
             block.advance_to(_next_look(block.time), pause)
             unsettled, now = block.unsettled()[:, 0], block.time
             open_sites = group.per_model(np.add, np.bitwise_count(unsettled).astype(np.int64))
@@ -94,12 +98,7 @@ class _Pilot:
             verdict[watching & (now >= np.maximum(least, _PATIENCE * progressed))] = _STALLED
             verdict[watching & (open_sites == 0)] = _CLOSED
             watching &= verdict == _OPEN
-            if 4 * sites[watching].sum() < sites[group.wanted].sum():
-                leave_at = min(leave_at, 2 * now)
-        decided = group.wanted & ~watching
-        with ledger.commit(block, np.zeros((group.plan.site_start[-1], 1), np.uint32), group.wanted):
-            self.notes[group.positions[decided]] = notes.T[decided]
-            ledger.clock[group.positions[watching]] = UNSTARTED
+        commit()
 
 
 def _next_look(time: int) -> int:
