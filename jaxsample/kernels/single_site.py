@@ -64,10 +64,10 @@ def steps(shape: Shape, problem: Problem, chains: Chains, time: Array, count: Ar
             new = (ones & (choices > 0)[:, None, None]).astype(np.uint32)
             if covers is not None:
                 ends = (site.end_a, site.end_b)
-                before = lax.optimization_barrier(jnp.concatenate([read(covers, end) for end in ends]))
+                before = [read(covers, end) for end in ends]
                 new, after = settle_edge(old, new, before)
-                new, differences = lax.optimization_barrier((new, after - before))
-                for end, moved in zip(ends, jnp.split(differences, 2), strict=True):
+                new, differences = lax.optimization_barrier((new, list(map(jnp.subtract, after, before))))
+                for end, moved in zip(ends, differences, strict=True):
                     covers = change(covers, end, moved)
             return Chains(change(spins, rows, lax.optimization_barrier(new - old)), covers), stack
 

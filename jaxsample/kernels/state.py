@@ -1,6 +1,6 @@
 """What the kernels take and return."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import jax.numpy as jnp
@@ -52,20 +52,23 @@ def leaf_reader(chains: Chains, read: Callable[[Array, Array], Array] = take) ->
     return lambda rows: any_of(jnp.split(read(covers, rows), planes, axis=1))
 
 
-def settle_edge(old: Array, wanted: Array, counts: Array) -> tuple[Array, Array]:
-    """An edge is on where it is `wanted` and no other edge covers an end. Returns it, and its ends' new counts.
+def settle_edge(old: Array, wanted: Array, counts: list[Array]) -> tuple[Array, list[Array]]:
+    """An edge is on where it is `wanted` and no other edge covers an end. Returns it, and both ends' new counts."""
+    depth = counts[0].shape[1] // old.shape[1]
+    # Adding 1 carries past the planes that are 1, and taking it away borrows past those that are 0. Held as that, the
+    # counts also fuse with their gathers, which alone are twice as slow on a CPU.
+    passes = [count ^ jnp.tile(old, (1, depth, 1)) for count in counts]
+    planes = [jnp.split(each, depth, axis=1) for each in passes]
+    by_others = [word for lowest, *higher in planes for word in (lowest & ~old, *(plane ^ old for plane in higher))]
+    new = lax.optimization_barrier(wanted & ~swap(any_of(by_others)))
 
-    `counts` has the covers' rows of all first ends, and then those of all second ends.
-    """
-    by_end = counts.reshape(2, len(old), -1, *old.shape[1:])
-    lowest, *higher = planes = jnp.unstack(by_end, axis=2)
-    by_others = any_of(jnp.unstack(any_of([lowest & ~old, *higher])))
-    new = lax.optimization_barrier(wanted & ~swap(by_others))
-    # Adding 1 carries past the planes that are 1, and taking it away borrows past those that are 0.
-    flips = (old ^ new)[:, None]
-    for place, plane in enumerate(planes[:-1]):
-        flips &= (plane ^ old)[:, :, None] | ALL * (np.arange(len(planes)) <= place)[:, None, None]
-    return new, (by_end ^ flips).reshape(counts.shape)
+    def moved(passing: Array, planes: Sequence[Array]) -> Array:
+        flips = (old ^ new)[:, None]
+        for place, plane in enumerate(planes[:-1]):
+            flips &= plane[:, None] | ALL * (np.arange(depth) <= place)[:, None, None]
+        return passing ^ (old[:, None] ^ flips).reshape(passing.shape)
+
+    return new, list(map(moved, passes, planes))
 
 
 def _chain_rows(tables: Tables) -> Array:

@@ -111,10 +111,9 @@ def _tiles(
 
         old = lax.dynamic_slice_in_dim(spins, top, height, allow_negative_indices=False)
         if covers is not None:
-            ends = jnp.concatenate([site.end_a, site.end_b])
-            old, counts = lax.optimization_barrier(old), take(covers, ends)
-            new, counts = settle_edge(old, new, counts)
-            covers = put(covers, ends, lax.optimization_barrier(counts))
+            old, counts = lax.optimization_barrier(old), [take(covers, site.end_a), take(covers, site.end_b)]
+            new, (at_a, at_b) = lax.optimization_barrier(settle_edge(old, new, counts))
+            covers = put(put(covers, site.end_a, at_a), site.end_b, at_b)
             # This row is all 0. Reading it orders the writes, where jax 0.10 would else copy the whole state.
             new |= covers[ZERO_ROW, 0]
         new = lax.optimization_barrier(jnp.where(inside[:, None, None], new, old))
