@@ -62,20 +62,24 @@ def rate(model, chains=4096, repeats=3, **options):
     return chains * options.get("steps", options.get("sweeps", 0) * sites) / seconds, planning, result
 
 
+# A child's peak memory counts its parent's, so a small process stands between.
+LAUNCHER = """
+import resource, subprocess, sys
+subprocess.run(sys.argv[1:], check=True)
+print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+"""
+
+
 def cold(*arguments):
     """Run Python with no compilation cache: its output, seconds and peak GB."""
     with tempfile.TemporaryDirectory() as cache:
         environment = {name: value for name, value in os.environ.items() if name != "JAX_COMPILATION_CACHE_DIR"}
         environment |= {"XDG_CACHE_HOME": cache, "PYTHONPATH": str(Path(__file__).parent)}
         start = time.perf_counter()
-        process = subprocess.Popen(
-            [sys.executable, *map(str, arguments)], env=environment, stdout=subprocess.PIPE, text=True
-        )
-        output = process.stdout.read()
-        _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        raise RuntimeError(f"{arguments} failed")
-    return output, time.perf_counter() - start, usage.ru_maxrss * 1024 / 1e9
+        command = [sys.executable, "-c", LAUNCHER, sys.executable, *map(str, arguments)]
+        output = subprocess.run(command, env=environment, stdout=subprocess.PIPE, text=True, check=True).stdout
+    output, _, kilobytes = output.rstrip().rpartition("\n")
+    return output, time.perf_counter() - start, int(kilobytes) * 1024 / 1e9
 
 
 def three_models(graph):

@@ -127,6 +127,14 @@ def test_every_kernel_lowers_for_cuda_without_collectives(name, dynamics):
         assert word not in text
 
 
+@pytest.mark.parametrize("kind", [js.HardCore, js.Matchings])
+def test_blocks_of_one_word_give_the_same_perfect_samples(kind, monkeypatch):
+    model = ZOO[kind.name].with_params(fugacity=0.2)
+    padded = js.sample(model, 64, degree_threshold=3)
+    monkeypatch.setattr(tiling, "_SINGLE_WORD_ROWS", 0)
+    assert np.array_equal(js.sample(model, 64, degree_threshold=3).words, padded.words)
+
+
 def test_draws_are_the_states_of_longer_runs():
     model, options = ZOO["ising-signed"], {"chains": CHAINS - 3, "degree_threshold": 3}
     record = [

@@ -28,7 +28,7 @@ class Appetite(NamedTuple):
 CPU = Appetite(3 << 13, 64, 1 << 12, 1 << 9, 8, 3, 2e9)
 ACCELERATOR = Appetite(3 << 19, 1024, 1 << 22, 1 << 17, 1 << 13, 4, 2e11)
 
-_VECTOR_WORDS, _SINGLE_WORD_COST = 16, 6
+_VECTOR_WORDS, _SINGLE_WORD_COST, _SINGLE_WORD_ROWS = 16, 6, 3 << 12
 _SMALL_BLOCK = 3 << 13  # words
 _MOST_CELLS = 2**31 - 1  # a state is indexed by int32
 
@@ -121,6 +121,11 @@ def row_cost(plan: Plan, width: int, bounds: int) -> int:
     if width == 1 and not (bounds == 2 and plan.recursion.counts_neighbours):
         return _SINGLE_WORD_COST
     return max(width, _VECTOR_WORDS)
+
+
+def suits_single_words(plan: Plan, words: int) -> bool:
+    """Whether so few chains are best run word by word, intervals too. A small plan keeps to the commoner shape."""
+    return words <= 2 and len(plan.tables.sites) >= _SINGLE_WORD_ROWS and row_cost(plan, 1, 2) == _SINGLE_WORD_COST
 
 
 def _tallest_tree_tile(plan: Plan, words: int) -> int:

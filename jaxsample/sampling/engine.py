@@ -19,7 +19,7 @@ from jaxsample.arrays import padded
 from jaxsample.models import FREE, Model
 from jaxsample.plan import Threshold, make_plan
 from jaxsample.plan.tables import FIRST_ROW
-from jaxsample.plan.tiling import block_width, bytes_per_word, row_cost, shape_for, table_bytes
+from jaxsample.plan.tiling import block_width, bytes_per_word, row_cost, shape_for, suits_single_words, table_bytes
 from jaxsample.results.packing import LANES
 from jaxsample.sampling.block import Block, Upcoming
 from jaxsample.sampling.devices import Workers, compiled, outlines
@@ -148,6 +148,8 @@ class Engine:
         return jobs
 
     def _usual_width(self, group: Group, words: int, bounds: int = 1, copies: int = 1) -> int:
+        if suits_single_words(group.plan, max(self._usual_words or 0, words)):
+            return 1
         return self._width(group, self._usual_words or words, self._all_groups, bounds, copies)
 
     def _duration(self, whole: Job) -> float:
