@@ -120,17 +120,19 @@ def read_parameters(path: str | os.PathLike[str], graph: Graph) -> dict[str, Any
         (at, mark)
         for at, line in enumerate(lines[:10])
         for mark in _SEPARATORS[:-1]
-        if split(line.text.lower(), mark) == _PARAMETER_COLUMNS
+        if set(split(line.text.lower(), mark)) >= set(_PARAMETER_COLUMNS)
     ]
     if not headers:
         raise source.error(lines[0].start, f"expected the header {','.join(_PARAMETER_COLUMNS)!r}: add it.")
     (first, separator), found = headers[0], defaultdict[str, dict[Hashable, float]](dict)
+    header = split(lines[first].text.lower(), separator)
     for line in lines[first + 1 :]:
         row = split(line.text, separator)
-        name, ends, number = row[0], row[1:-1], row[-1]
+        cells = dict(zip(header, row, strict=False))
+        name, *ends, number = (cells.get(column, "") for column in _PARAMETER_COLUMNS)
         # Where commas separate, one in a number may mark thousands.
         number = (number if separator == "," else number.replace(",", ".")).replace("\N{MINUS SIGN}", "-")
-        if len(ends) != 2 or not is_number(number):
+        if len(row) > len(header) or not is_number(number):
             raise source.error(line.start, f"expected a name, two labels or blanks, and a number: {line.text[:60]!r}.")
         for end in (end for end in ends if end and end not in known):
             raise source.error(line.start, f"the vertex {end!r:.60} is not in the graph: use its labels.")

@@ -70,6 +70,11 @@ def test_parameter_files(rows, outcome, folder):
             read_parameters("p.csv", graph)
 
 
+def test_parameter_columns_are_found_by_name(folder):
+    (folder / "p.csv").write_text("value,note,vertex,other_end,parameter\n2,high,007,,fugacity\n")
+    assert read_parameters("p.csv", js.read_graph("graph.csv")) == {"fugacity": {"007": 2}}
+
+
 @pytest.mark.parametrize("name", ["states.csv", "states.npz"])
 @pytest.mark.parametrize("kind", [js.HardCore, js.Matchings])
 def test_saved_samples_as_data(name, kind):
