@@ -76,7 +76,7 @@ class Compiled:
 
 def outlines(arrays: Any, device: Any) -> Any:
     """The shapes and types of some arrays, as if they were on a device."""
-    sharding = jax.sharding.SingleDeviceSharding(device)
+    sharding = jax.sharding.make_single_device_sharding(device)
     return jax.tree.map(lambda array: jax.ShapeDtypeStruct(array.shape, array.dtype, sharding=sharding), arrays)
 
 
