@@ -325,29 +325,27 @@ def test_a_full_disk_leaves_the_last_checkpoint(tmp_path, monkeypatch):
     assert np.array_equal(finished.words, js.sample(model, **options).words)
 
 
-def test_a_version_1_checkpoint_of_tempering_opens(tmp_path):
-    """The file was written by 0.1.0 at the end of this run, and must never be made again."""
-    path = tmp_path / "run"
-    path.write_bytes((Path(__file__).parent / "version-1-tempering.checkpoint").read_bytes())
+def resume_stored(name, array, folder, **options):
+    """An array of a stored checkpoint, the samples that resume from a copy of it, and the stages that they ran.
+
+    The file was written by 0.1.0 at the end of this run, and must never be made again.
+    """
+    path, stages = folder / "run", []
+    path.write_bytes((Path(__file__).parent / name).read_bytes())
     with np.load(path) as stored:
-        words = stored["0/words"]
-    stages = []
+        words = stored[array]
     model = js.HardCore(js.grid(3))
-    samples = js.sample(model, 40, dynamics="tempering", checkpoint=path, progress=lambda at, _: stages.append(at))
+    return words, js.sample(model, 40, checkpoint=path, progress=lambda at, _: stages.append(at), **options), stages
+
+
+def test_a_version_1_checkpoint_of_tempering_opens(tmp_path):
+    words, samples, stages = resume_stored("version-1-tempering.checkpoint", "0/words", tmp_path, dynamics="tempering")
     assert (np.array_equal(samples.words, words[-1]), samples.guarantee.kind) == (True, "diagnosed")
     assert set(stages) == {"planning", "tempering"}
 
 
 def test_a_version_1_checkpoint_opens(tmp_path):
-    """The file was written by 0.1.0 at the end of this run, and must never be made again."""
-    path = tmp_path / "run"
-    path.write_bytes((Path(__file__).parent / "version-1.checkpoint").read_bytes())
-    with np.load(path) as stored:
-        words = stored["words"]
-    stages = []
-    samples = js.sample(
-        js.HardCore(js.grid(3)), 40, seed=1, checkpoint=path, progress=lambda stage, _: stages.append(stage)
-    )
+    words, samples, stages = resume_stored("version-1.checkpoint", "words", tmp_path, seed=1)
     assert (np.array_equal(samples.words, words), samples.guarantee.kind) == (True, "exact")
     assert not any("pilot" in stage for stage in stages)
 
