@@ -133,8 +133,8 @@ def test_elimination_takes_over_where_intervals_stall(model):
 
 
 def test_matchings_at_a_hub_wait_for_no_pilot():
-    stages = []
-    samples = js.sample(js.Matchings(nx.star_graph(400), 0.005), progress=lambda stage, _: stages.append(stage))
+    stages, model = [], js.Matchings(nx.star_graph(400), 0.005)
+    samples = js.sample(model, CHAINS, progress=lambda stage, _: stages.append(stage))
     assert samples.guarantee.method == "variable elimination"
     assert_marginals_and_size(samples)
     assert not any("pilot" in stage for stage in stages)
