@@ -111,7 +111,7 @@ def with_plain_intervals_only(monkeypatch):
     """No proof but by the intervals of the dynamics that is asked for, so that small models can be refused."""
     kept = [route for route in driver.ROUTES if route.name in ("fixed", "coupling", "diagnosis", "failed")]
     monkeypatch.setattr(driver, "ROUTES", kept)
-    monkeypatch.setattr("jaxsample.counting.ensemble.by_other_chains", lambda *_: {})
+    monkeypatch.setattr("jaxsample.counting.replicas.by_other_chains", lambda *_: {})
 
 
 def length_of(dynamics, length):

@@ -7,9 +7,9 @@ import numpy as np
 from scipy import special
 
 from jaxsample.arrays import offsets, padded, read_only
-from jaxsample.counting.ensemble import Ensemble
 from jaxsample.counting.job import AIM, CountTask
 from jaxsample.counting.lengths import Rounds
+from jaxsample.counting.replicas import Replicas
 from jaxsample.counting.result import LogZ
 from jaxsample.counting.starts import compare_directions, guarantee_of, settle
 from jaxsample.counting.tallies import tally_pairs
@@ -126,9 +126,9 @@ def by_edges(job: CountTask) -> LogZ:
 def _log_ratios(job: CountTask, product: Product, batch: slice, share: float) -> tuple[float, float, Sequence[bool]]:
     """The sum of ln(ratio) over a batch of edges, its half-width, and which subgraphs had perfect starts."""
     models = [product.subgraph(index) for index in range(batch.start, batch.stop)]
-    ensemble = Ensemble(job, models, _Ends(product.edges[batch] - product.first_vertex[batch, None]))
-    settle(ensemble, ladder=False)
-    rounds, words, error = Rounds([ensemble]), ensemble.words, job.error * math.sqrt(share)
+    replicas = Replicas(job, models, _Ends(product.edges[batch] - product.first_vertex[batch, None]))
+    settle(replicas, ladder=False)
+    rounds, words, error = Rounds([replicas]), replicas.words, job.error * math.sqrt(share)
     while True:
         both, either = rounds.run().swapaxes(0, 1)
         hits = job.model.edge_event(both, either)
@@ -138,9 +138,9 @@ def _log_ratios(job: CountTask, product: Product, batch: slice, share: float) ->
         terms = slopes[:, None] * hits
         unseen = np.where(np.minimum(p, 1 - p) * draws < _FEW, _FEW * (slopes / draws) ** 2, 0)
         variances = terms.var(axis=1, ddof=1) / words + unseen
-        compare_directions(terms[~ensemble.proven])
+        compare_directions(terms[~replicas.proven])
         width = job.half_width(variances, words)
         if rounds.final and width <= error:
             # The logarithm of a mean falls short by half its variance.
-            return logarithms.sum() + variances.sum() / 2, width, ensemble.proven.tolist()
+            return logarithms.sum() + variances.sum() / 2, width, replicas.proven.tolist()
         rounds.plan(variances, (AIM * min(error, 0.5) / job.quantile(words - 1)) ** 2)

@@ -4,20 +4,20 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from jaxsample.counting.ensemble import Ensemble
+from jaxsample.counting.replicas import Replicas
 
 _LEAST_SWEEPS = 16
 _LEAP = 16  # a short round misjudges correlation, so one this many times shorter precedes a long one
 
 
 class Rounds:
-    """Rounds of averaging on some ensembles, whose models are numbered one after another."""
+    """Rounds of averaging on some batches of replicas, whose models are numbered one after another."""
 
-    def __init__(self, ensembles: Sequence[Ensemble]) -> None:
-        self.ensembles, self.job = ensembles, ensembles[0].job
-        self._memory = np.concatenate([each.per_group(np.maximum, each.memory) for each in ensembles])
-        self._cost = np.concatenate([each.sweep_updates for each in ensembles])
-        self._members = np.array([len(group.models) for each in ensembles for group in each.groups])
+    def __init__(self, batches: Sequence[Replicas]) -> None:
+        self.batches, self.job = batches, batches[0].job
+        self._memory = np.concatenate([each.per_group(np.maximum, each.memory) for each in batches])
+        self._cost = np.concatenate([each.sweep_updates for each in batches])
+        self._members = np.array([len(group.models) for each in batches for group in each.groups])
         self._least = _LEAST_SWEEPS + self._memory // 2
         self._lengths, self._gaps = self._least, 0 * self._memory
         self.final = False  # whether the coming round is meant to reach the error
@@ -30,9 +30,9 @@ class Rounds:
     def run(self) -> np.ndarray:
         """Model × feature × word."""
         stage = "averaging along the chains" if self.final else "pilot: measuring the variance"
-        cuts = np.cumsum([len(each.groups) for each in self.ensembles])[:-1]
-        parts = zip(self.ensembles, np.split(self._gaps, cuts), np.split(self._lengths, cuts), strict=True)
-        return np.concatenate([ensemble.average(stage, gaps, lengths) for ensemble, gaps, lengths in parts])
+        cuts = np.cumsum([len(each.groups) for each in self.batches])[:-1]
+        parts = zip(self.batches, np.split(self._gaps, cuts), np.split(self._lengths, cuts), strict=True)
+        return np.concatenate([replicas.average(stage, gaps, lengths) for replicas, gaps, lengths in parts])
 
     def plan(self, variances: np.ndarray, target: float) -> None:
         """Lengths at which the variances that the last round found would sum to `target` most cheaply (Neyman)."""

@@ -1,12 +1,12 @@
-"""Bringing an ensemble to equilibrium: by proof where intervals close, and else from below and from above."""
+"""Bringing replicas to equilibrium: by proof where intervals close, and else from below and from above."""
 
 from collections.abc import Sequence
 
 import numpy as np
 from scipy import special
 
-from jaxsample.counting.ensemble import Ensemble
 from jaxsample.counting.job import Untrusted
+from jaxsample.counting.replicas import Replicas
 from jaxsample.dynamics import Patience
 from jaxsample.packing import ALL, LANES
 from jaxsample.pilots import (
@@ -28,44 +28,44 @@ _UNKNOWN_MEMORY = 64  # sweeps. It only sizes the first round: from perfect star
 _ALARM = 1e-5
 
 
-def settle(ensemble: Ensemble, ladder: bool) -> None:
+def settle(replicas: Replicas, ladder: bool) -> None:
     """Start every chain. In a `ladder`, the models are one graph at rising strengths. Raises `Untrusted`."""
-    models, given = ensemble.models, ensemble.job.max_sweeps
+    models, given = replicas.models, replicas.job.max_sweeps
     limits = {position: given or _PATIENCE.limit(model.sweep_cost) for position, model in enumerate(models)}
     back = np.zeros(len(limits), np.int64)
     # The last model is the likeliest to be refused, which then costs no other pilot and no other kernel.
     *others, last = limits
-    closed = _closing_or_excused(ensemble, {last: limits[last]})
-    with compiling(ensemble.engine, tally_ahead(ensemble.observer.kernel, ensemble.tally)):
-        closed |= _closing_or_excused(ensemble, {position: limits[position] for position in others})
+    closed = _closing_or_excused(replicas, {last: limits[last]})
+    with compiling(replicas.engine, tally_ahead(replicas.observer.kernel, replicas.tally)):
+        closed |= _closing_or_excused(replicas, {position: limits[position] for position in others})
     for position, closing in closed.items():
-        back[position], ensemble.memory[position] = closing.time_for(0.1 / (LANES * ensemble.words)), closing.half
-    ensemble.proven[back > 0] = True
-    unproven = np.flatnonzero(~ensemble.proven).tolist()
+        back[position], replicas.memory[position] = closing.time_for(0.1 / (LANES * replicas.words)), closing.half
+    replicas.proven[back > 0] = True
+    unproven = np.flatnonzero(~replicas.proven).tolist()
     for positions in (unproven[-1:], unproven[:-1]):  # the last is the likeliest to fail
-        for position, mixing in mixing_times(ensemble.engine.only(positions), limits).items() if positions else ():
+        for position, mixing in mixing_times(replicas.engine.only(positions), limits).items() if positions else ():
             if mixing.failure:
                 raise Untrusted(mixing.failure, () if mixing.stuck else (more_sweeps(limits[position]),))
-            ensemble.memory[position] = mixing.time
-            ensemble.job.updates += PILOT_CHAINS * models[position].n_sites * mixing.time
-    ensemble.job.updates += 2 * float(ensemble.sweep_updates @ ensemble.per_group(np.maximum, back))
-    Coupling(ensemble.state).run(ensemble.engine.only(np.flatnonzero(back)), back)
+            replicas.memory[position] = mixing.time
+            replicas.job.updates += PILOT_CHAINS * models[position].n_sites * mixing.time
+    replicas.job.updates += 2 * float(replicas.sweep_updates @ replicas.per_group(np.maximum, back))
+    Coupling(replicas.state).run(replicas.engine.only(np.flatnonzero(back)), back)
     if unproven:
-        _approach(ensemble, unproven, ladder)
+        _approach(replicas, unproven, ladder)
 
 
-def _closing_or_excused(ensemble: Ensemble, limits: dict[int, int]) -> dict[int, Closing]:
+def _closing_or_excused(replicas: Replicas, limits: dict[int, int]) -> dict[int, Closing]:
     """Whose intervals close within their limits. The rest get perfect starts from another chain where they can.
 
     Raises `Untrusted` if one that is left may not be diagnosed.
     """
-    closed, slow, _ = closing_times(ensemble.engine.only(limits), limits)
+    closed, slow, _ = closing_times(replicas.engine.only(limits), limits)
     still_open = sorted(limits.keys() - closed.keys())
-    for position in ensemble.borrow_starts(still_open):
-        ensemble.proven[position], ensemble.memory[position] = True, _UNKNOWN_MEMORY
-    if not ensemble.job.accept_diagnosed:
-        unproven = {position: limits[position] for position in still_open if not ensemble.proven[position]}
-        for position in sorted(unproven.keys() - exclusions(ensemble.engine, unproven).keys()):
+    for position in replicas.borrow_starts(still_open):
+        replicas.proven[position], replicas.memory[position] = True, _UNKNOWN_MEMORY
+    if not replicas.job.accept_diagnosed:
+        unproven = {position: limits[position] for position in still_open if not replicas.proven[position]}
+        for position in sorted(unproven.keys() - exclusions(replicas.engine, unproven).keys()):
             if position in slow:
                 reason = f"intervals are still closing after {limits[position]:,} sweeps"
                 raise Untrusted(f"{reason}; {UNEXCLUDED}", (more_sweeps(limits[position]), ACCEPT))
@@ -73,23 +73,23 @@ def _closing_or_excused(ensemble: Ensemble, limits: dict[int, int]) -> dict[int,
     return closed
 
 
-def _approach(ensemble: Ensemble, unproven: list[int], ladder: bool) -> None:
+def _approach(replicas: Replicas, unproven: list[int], ladder: bool) -> None:
     """The first half of the words anneals up from the trivial state, and the second down from extreme states."""
-    states = [ensemble.state.snapshot(position).words for position in range(len(ensemble.models))]
-    half = ensemble.words // 2
-    rng = np.random.default_rng(ensemble.job.fresh_key())
+    states = [replicas.state.snapshot(position).words for position in range(len(replicas.models))]
+    half = replicas.words // 2
+    rng = np.random.default_rng(replicas.job.fresh_key())
     for position in unproven:
-        extremes = ensemble.models[position].opposed_states(rng).T * ALL
+        extremes = replicas.models[position].opposed_states(rng).T * ALL
         states[position][:, :half] = extremes[:, :1]
         states[position][:, half:] = extremes[:, np.arange(half) % extremes.shape[1]]
-    times = ensemble.per_group(np.maximum, np.where(ensemble.proven, 0, ensemble.memory))
+    times = replicas.per_group(np.maximum, np.where(replicas.proven, 0, replicas.memory))
     for _ in unproven if ladder else ():
-        ensemble.average("annealing up and down", times, 0 * times)
+        replicas.average("annealing up and down", times, 0 * times)
         for position in reversed(unproven):
             states[position][:, :half] = states[max(position - 1, 0)][:, :half]
         for position in unproven:
             states[position][:, half:] = states[min(position + 1, len(states) - 1)][:, half:]
-    ensemble.average("annealing up and down" if ladder else "burning in", SAFETY_FACTOR * times, 0 * times)
+    replicas.average("annealing up and down" if ladder else "burning in", SAFETY_FACTOR * times, 0 * times)
 
 
 def compare_directions(terms: np.ndarray) -> None:
