@@ -33,7 +33,7 @@ def log_z(
     method: str = "auto",
     seed: Any = 0,
     confidence: float = 0.95,
-    progress: bool | Report | Progress = False,
+    progress: bool | Report | Progress | None = None,
     *,
     max_updates: float = MAX_UPDATES,
     max_sweeps: int | None = None,

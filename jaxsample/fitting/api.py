@@ -54,7 +54,7 @@ def fit(
     seed: Any = 0,
     accept_diagnosed: bool = False,
     on_failure: str = "raise",
-    progress: bool | Report | Progress = False,
+    progress: bool | Report | Progress | None = None,
 ) -> Fit:
     """Find parameters whose model has these marginals and correlations, or that make `data` most likely.
 

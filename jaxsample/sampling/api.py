@@ -86,7 +86,7 @@ def sample(
     overwrite: bool = False,
     devices: Sequence[jax.Device] | None = None,
     memory_limit: int | None = None,
-    progress: bool | Report | Progress = False,
+    progress: bool | Report | Progress | None = None,
 ) -> Samples | Batch:
     """Sample a model, or a list of them, by the algorithm SAMPLE of Bezáková, Galanis, Goldberg and Štefankovič.
 

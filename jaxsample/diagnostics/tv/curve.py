@@ -52,7 +52,7 @@ def tv_curve(
     init: Any = None,
     confidence: float = 0.95,
     accept_diagnosed: bool = False,
-    progress: bool | Report | Progress = False,
+    progress: bool | Report | Progress | None = None,
 ) -> xr.Dataset:
     """d(t) = TV(law of the finalised chain at time t, model), from one run of the chains and one of their intervals.
 

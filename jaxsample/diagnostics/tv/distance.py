@@ -30,7 +30,7 @@ def tv_distance(
     log_z: Any = None,
     log_z_error: float = 0.05,
     accept_diagnosed: bool = False,
-    progress: bool | Report | Progress = False,
+    progress: bool | Report | Progress | None = None,
 ) -> Any:
     """The distance max_A |q(A) - p(A)| between the law q of some independent states and a model's law p.
 
