@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 
 from jaxsample.arrays import power_of_two
+from jaxsample.diagnostics.influence.bit_matrix import BitMatrix
 from jaxsample.diagnostics.influence.matrix import AFFORDABLE, CHEAP, exact_influence
 from jaxsample.diagnostics.influence.modes import top_modes
 from jaxsample.diagnostics.influence.replicas import (
     CHAINS,
-    BitMatrix,
     Replicas,
     Run,
     most_draws,

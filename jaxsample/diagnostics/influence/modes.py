@@ -5,7 +5,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from jaxsample.diagnostics.influence.replicas import WIDTH, Replicas
+from jaxsample.diagnostics.influence.bit_matrix import WIDTH
+from jaxsample.diagnostics.influence.replicas import Replicas
 
 # Eight passes lift a hidden mode a tenth above the rest from a random start, at any size that fits in memory.
 _LEAST_PASSES, _MOST_PASSES = 8, 24

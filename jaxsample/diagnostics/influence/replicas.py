@@ -1,31 +1,25 @@
-"""Stationary replicas along time, as three independent matrices of bits that multiply vectors on the device."""
+"""Stationary replicas along time, as three independent matrices of bits."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-import jax
-import jax.numpy as jnp
 import numpy as np
 
-from jaxsample.arrays import padded
+from jaxsample.diagnostics.influence.bit_matrix import BitMatrix
 from jaxsample.dynamics import Dynamics, resolve
 from jaxsample.errors import Message, NotMixed, TooLarge
 from jaxsample.models import Model
-from jaxsample.packing import ALL, LANES, count_chains
+from jaxsample.packing import LANES, count_chains
 from jaxsample.pilots import advice
 from jaxsample.results import Batch, Guarantee, Samples
-from jaxsample.runtime import Workers, compiled
 from jaxsample.sampling import sample
 from jaxsample.seeds import Key, seed_of
 
-# A tile unpacks to half a megabyte, and so stays in cache.
-_TILE_ROWS, _TILE_WORDS = 256, 16
 _FIT, _CHOOSE, _TEST = slice(0, 48), slice(48, 64), slice(64, 96)
 CHAINS = LANES * _TEST.stop
 MOST_BYTES, _BATCH_BYTES = 1 << 30, 1 << 27
 RARE = 16  # a site is seen if so many of the fitting chains show each of its spins
-WIDTH = 8  # vectors in a pass
 
 
 class Run(NamedTuple):
@@ -90,76 +84,6 @@ def _recorded_words(result: Samples) -> np.ndarray:
 def _delayed(start: Samples, delay: int) -> Samples:
     words = start.words[:, _TEST]
     return replace(start, words=words, chains=LANES * words.shape[1], time=start.time + delay)
-
-
-def _bits(tile: jax.Array) -> jax.Array:
-    return (tile[:, None] >> np.arange(LANES, dtype=np.uint32)[:, None] & 1).astype(np.float32).reshape(len(tile), -1)
-
-
-def _project(_: None, tiles: jax.Array, vectors: jax.Array) -> jax.Array:
-    def add(total: jax.Array, part: tuple[jax.Array, jax.Array]) -> tuple[jax.Array, None]:
-        return total + jnp.dot(part[1], _bits(part[0]), precision="highest"), None
-
-    return jax.lax.scan(add, jnp.zeros((vectors.shape[1], LANES * _TILE_WORDS), np.float32), (tiles, vectors))[0]
-
-
-def _there_and_back(_: None, tiles: jax.Array, vectors: jax.Array, centres: jax.Array) -> tuple[jax.Array, jax.Array]:
-    values = (_project(None, tiles, vectors) - centres[:, None]).T
-    return jax.lax.map(lambda tile: jnp.dot(_bits(tile), values, precision="highest"), tiles), values.sum(axis=0)
-
-
-class BitMatrix:
-    """Some sites of some chains at every draw. Rows marked in `flip` are held as 1 - x."""
-
-    def __init__(self, words: np.ndarray, sites: np.ndarray, flip: np.ndarray) -> None:
-        _, width, self.draws = words.shape
-        self.chains, self.rows, self._workers = LANES * width, len(sites), Workers()
-        tiles = -(-len(sites) // _TILE_ROWS)
-        step = 1 << max(tiles.bit_length() - 4, 0)  # few shapes, and so few compilations
-        self._height = -(-tiles // step) * step * _TILE_ROWS
-        self._slabs = np.zeros((self.draws, width // _TILE_WORDS, self._height, _TILE_WORDS), np.uint32)
-        ones = np.zeros(len(sites))
-        for top in range(0, len(sites), _TILE_ROWS):
-            rows = slice(top, min(top + _TILE_ROWS, len(sites)))
-            part = words[sites[rows]] ^ (flip[rows, None, None] * ALL)
-            ones[rows] = count_chains(part.reshape(len(part), -1))
-            self._slabs[:, :, rows] = part.reshape(len(part), -1, _TILE_WORDS, self.draws).transpose(3, 1, 0, 2)
-        self.means = ones / (self.chains * self.draws)
-
-    def project(self, vectors: np.ndarray) -> np.ndarray:
-        """Σ a_v (x_v - mean_v) for each column a: chain × draw × column."""
-        columns = vectors.shape[1]
-        parts = np.array([each for job in self._over_slabs(_project, vectors, list) for each in job])
-        by_lane = parts[:, :columns].reshape(self.draws, -1, columns, LANES, _TILE_WORDS)
-        return by_lane.transpose(1, 4, 3, 0, 2).reshape(self.chains, self.draws, columns) - self.means @ vectors
-
-    def covariance_times(self, vectors: np.ndarray) -> np.ndarray:
-        """The sample covariance matrix times each column, without forming that matrix."""
-
-        def add_up(parts: Iterator[Any]) -> np.ndarray:
-            products: Any = 0.0
-            totals: Any = 0.0
-            for product, total in parts:
-                products, totals = products + np.asarray(product, float), totals + np.asarray(total, float)
-            return np.reshape(products, (self._height, -1))[: self.rows] - np.outer(self.means, totals)
-
-        centres = padded((self.means @ vectors).astype(np.float32), WIDTH)
-        found = np.sum(self._over_slabs(_there_and_back, vectors, add_up, centres), axis=0)
-        return found[:, : vectors.shape[1]] / (self.chains * self.draws)
-
-    def _over_slabs(self, kernel: Any, vectors: np.ndarray, gather: Any, *more: np.ndarray) -> list[Any]:
-        """`gather` of the kernel's results, for each of a few runs of slabs."""
-        columns = WIDTH if vectors.shape[1] <= WIDTH else -(-vectors.shape[1] // 64) * 64
-        block = np.zeros((self._height, columns), np.float32)
-        block[: self.rows, : vectors.shape[1]] = vectors
-        by_tile = np.ascontiguousarray(block.reshape(-1, _TILE_ROWS, columns).swapaxes(1, 2))
-        slabs = self._slabs.reshape(-1, len(by_tile), _TILE_ROWS, _TILE_WORDS)
-
-        def task(mine: np.ndarray, device: Any) -> Any:
-            call, given = compiled(kernel, device.platform), jax.device_put((by_tile, *more), device)
-            return gather(jax.device_get(call(device, None, jax.device_put(slab, device), *given)) for slab in mine)
-
-        return self._workers.map(task, np.array_split(slabs, min(len(self._workers.devices), len(slabs))))
 
 
 class Replicas:

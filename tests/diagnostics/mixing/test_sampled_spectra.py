@@ -7,7 +7,7 @@ from scipy import stats
 import jaxsample as js
 from jaxsample.diagnostics import coupling_times, gap_estimate, influence_matrix, relaxation_time
 from jaxsample.diagnostics import worst_case_independence as worst_case
-from jaxsample.diagnostics.influence.replicas import BitMatrix
+from jaxsample.diagnostics.influence.bit_matrix import BitMatrix
 from jaxsample.packing import unpack
 
 ZOO = zoo()
