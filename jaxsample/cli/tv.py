@@ -1,25 +1,31 @@
 """`jaxsample tv`."""
 
 import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from jaxsample.cli import options
-from jaxsample.cli.output import destination, fields_of, save_figure, show, table
+from jaxsample.cli.output import destination, fields_of, note, reworded, save_figure, show, table
 from jaxsample.cli.runtime import start_jax
 from jaxsample.cli.source import ModelOptions, describe
 from jaxsample.cli.states import KINDS, read_array, read_observed
 from jaxsample.errors import BadInput, fraction
 
 if TYPE_CHECKING:
+    from jaxsample.diagnostics.tv.band import Band
+    from jaxsample.dynamics import Dynamics
     from jaxsample.models import Model
+    from jaxsample.results import Estimate
 
 _DEFAULT_SWEEPS = (0, 1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64)
 _COLUMNS = ("value", "low", "high", "plug_in", "noise_floor", "invalid_share")
+_SHARED_SPINS = 1 << 26  # chains × sites, over all the models of one command
 
-Report = tuple[dict[str, Any], list[str]]
+Report = tuple[dict[str, Any], Iterable[str]]
 
 
 @options.spread_first
@@ -32,7 +38,9 @@ def tv(
     steps: options.Steps = None,
     states: Annotated[Path | None, typer.Option(help=f"Judge these instead: {KINDS}.")] = None,
     log_prob: Annotated[Path | None, typer.Option(help="Their sampler's normalised ln q: .npy.")] = None,
-    chains: Annotated[int | None, options.counted("Independent chains: by default 1,024 to 65,536.")] = None,
+    chains: Annotated[
+        int | None, options.counted("For each model: by default 1,024 to 65,536, fewer for many.")
+    ] = None,
     dynamics: options.Dynamics = "sweep",
     degree_threshold: options.DegreeThreshold = "auto",
     epsilon: Annotated[float, typer.Option(help="Report the time to come within this distance.")] = 0.25,
@@ -54,7 +62,7 @@ def tv(
     figure = destination(figure, overwrite)
     listed = None if times is None else _parse_times(times)
     device = start_jax()
-    from jaxsample.diagnostics.tv import plot_tv_curve, tv_curve
+    from jaxsample.diagnostics.tv import plot_tv_curve
     from jaxsample.dynamics import resolve
     from jaxsample.sampling import run_length
 
@@ -63,26 +71,54 @@ def tv(
     models = source.models()
     if states or figure:
         source.require_one(models, "--states and --figure are for")
-    judging: dict[str, Any] = {"confidence": confidence, "seed": seed, "accept_diagnosed": accept_diagnosed}
-    reports = []
-    for model in models:
-        if states is not None:
-            reports.append(_judge_states(model, states, log_prob, judging))
-            continue
-        curve = tv_curve(
-            model,
-            listed or [time * resolve(dynamics).sweep_length(model.n_sites) for time in _DEFAULT_SWEEPS],
-            dynamics,
-            chains=chains,
-            degree_threshold=options.threshold_of(degree_threshold),
-            progress=True,
-            **judging,
-        )
-        reports.append(_report_curve(model, curve, epsilon))
+    judging: dict[str, Any] = {"confidence": confidence, "accept_diagnosed": accept_diagnosed, "progress": True}
+    if states is not None:
+        reports = [_judge_states(models[0], states, log_prob, judging | {"seed": seed})]
+    else:
+        judging["degree_threshold"] = options.threshold_of(degree_threshold)
+        bands = _bands(models, listed, resolve(dynamics), chains, seed, judging)
+        reports = [_report_curve(model, band, epsilon) for model, band in zip(models, bands, strict=True)]
     document = {"device": device, "seed": seed, "figure": figure, "results": [fields for fields, _ in reports]}
-    show(as_json, document, [line for _, lines in reports for line in lines])
+    show(as_json, document, (line for _, lines in reports for line in lines))
     if figure:
-        save_figure(plot_tv_curve(curve, epsilon), figure, overwrite)
+        save_figure(plot_tv_curve(bands[0].to_dataset(), epsilon), figure, overwrite)
+
+
+def _bands(
+    models: list["Model"],
+    times: Sequence[int] | None,
+    dynamics: "Dynamics",
+    chains: int | None,
+    seed: int,
+    judging: dict[str, Any],
+) -> list["Band"]:
+    """Models with the same times run together. Each has the seed itself, and so the curve that it would have alone."""
+    from jaxsample.diagnostics.tv.curve import tv_bands
+    from jaxsample.seeds import key_of
+
+    alike, bands = defaultdict(list), {}
+    for position, count in enumerate(_shared_chains(models) if chains is None else [chains] * len(models)):
+        alike[1 if times else dynamics.sweep_length(models[position].n_sites), count].append(position)
+    for (sweep, count), positions in alike.items():
+        own_times, keys = times or [sweep * time for time in _DEFAULT_SWEEPS], [key_of(seed)] * len(positions)
+        found = tv_bands([models[p] for p in positions], own_times, dynamics, keys=keys, chains=count, **judging)
+        bands |= dict(zip(positions, found, strict=True))
+    return [bands[position] for position in range(len(models))]
+
+
+def _shared_chains(models: list["Model"]) -> list[int]:
+    """Each model's default number of chains, but fewer where a large collection would otherwise take minutes."""
+    from jaxsample.diagnostics.tv.curve import FEWEST_DEFAULT_CHAINS, default_chains
+
+    usual, sites = [default_chains(model) for model in models], [model.n_sites for model in models]
+    most = max(usual, default=0)
+    while most > FEWEST_DEFAULT_CHAINS:
+        if sum(min(count, most) * size for count, size in zip(usual, sites, strict=True)) <= _SHARED_SPINS:
+            break
+        most //= 2
+    if most < max(usual, default=0):
+        note(f"as there are {len(models):,} models, each has at most {most:,} chains: --chains gives more")
+    return [min(count, most) for count in usual]
 
 
 def _parse_times(text: str) -> Any:
@@ -99,32 +135,32 @@ def _judge_states(model: "Model", states: Path, log_prob: Path | None, judging: 
     from jaxsample.diagnostics.tv import tv_distance
 
     given = log_prob and read_array(log_prob)
-    found = tv_distance(read_observed(states, model), model, given, progress=True, **judging)
+    found = tv_distance(read_observed(states, model), model, given, **judging)
     rows = [
         ("model", repr(model)),
         ("states", f"{found.chains:,}, of which {100 * found.invalid_share:.3g}% are invalid"),
         ("TV distance", found),
         ("plug-in", f"{found.plug_in:.3g}, with a noise floor of {found.noise_floor:.3g}"),
-        ("method", found.method),
+        ("method", reworded(found.method)),
     ]
     return describe(model) | fields_of(found, *_COLUMNS, "chains", "confidence", "method"), table(rows)
 
 
-def _report_curve(model: "Model", curve: Any, epsilon: float) -> Report:
-    from jaxsample.diagnostics.tv import mixing_time
+def _report_curve(model: "Model", band: "Band", epsilon: float) -> Report:
+    about, mixing = band.about, band.mixing_time(epsilon)
+    fields = {**about, **describe(model), "degree_threshold": mixing.degree_threshold, "epsilon": epsilon}
+    fields |= {"time": band.times, **band.numbers, "method": band.methods, "mixing_time": mixing}
+    return fields, _curve_lines(band, mixing, epsilon)
 
-    about, mixing = curve.attrs, mixing_time(curve, epsilon)
-    columns = {name: curve[name].values for name in ("time", *_COLUMNS, "method")}
-    rows = [
-        (f"{time:,}", *(f"{columns[name][index]:.3g}" for name in _COLUMNS[:5]))
-        for index, time in enumerate(columns["time"].tolist())
-    ]
-    lines = [
-        f"{model!r}: {about['chains']:,} chains, {about['dynamics']} dynamics, D = {about['degree_threshold']}",
-        *table([(about["unit"], "TV distance", "low", "high", "plug-in", "noise floor"), *rows]),
-        f"At the last time: {columns['method'][-1]}.",
+
+def _curve_lines(band: "Band", mixing: "Estimate", epsilon: float) -> Iterator[str]:
+    about, columns = band.about, [band.numbers[name].tolist() for name in _COLUMNS[:5]]
+    rows = zip(band.times, *columns, strict=True)
+    cells = [[f"{time:,}", *[f"{number:.3g}" for number in numbers]] for time, *numbers in rows]
+    yield f"{about['model']}: {about['chains']:,} chains, {about['dynamics']} dynamics, D = {about['degree_threshold']}"
+    yield from table([(about["unit"], "TV distance", "low", "high", "plug-in", "noise floor"), *cells])
+    yield f"At the last time: {reworded(band.methods[-1])}."
+    yield (
         f"Within {epsilon:g} after {mixing.low:,.0f} to {mixing.high:,.0f} {mixing.unit}. "
-        f"All these bounds hold together with probability {about['confidence']:g}.",
-    ]
-    fields = about | describe(model) | {"degree_threshold": mixing.degree_threshold, "epsilon": epsilon}
-    return fields | columns | {"mixing_time": mixing}, lines
+        f"All these bounds hold together with probability {about['confidence']:g}."
+    )

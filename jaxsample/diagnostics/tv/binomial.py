@@ -1,6 +1,9 @@
 """Clopper and Pearson's one-sided bounds on a probability. Each is wrong with probability at most `risk`."""
 
+from functools import lru_cache
 
+
+@lru_cache(maxsize=1 << 17)  # the models of a batch ask for the same bounds again and again
 def at_least(hits: int, trials: int, risk: float) -> float:
     from scipy.special import betaincinv
 

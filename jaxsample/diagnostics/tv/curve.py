@@ -1,48 +1,37 @@
-"""`js.tv_curve`, and the mixing time read from it."""
-
-from __future__ import annotations
+"""`js.tv_curve`."""
 
 import math
-from collections.abc import Iterable, Iterator
-from typing import TYPE_CHECKING, Any
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
 
 import numpy as np
 
+from jaxsample.diagnostics.tv.band import Band
 from jaxsample.diagnostics.tv.distance import packed_states
-from jaxsample.diagnostics.tv.intervals import interval_ceilings
-from jaxsample.diagnostics.tv.judge import INTERVAL_RISK, Judge, Tally, most_compared, state_space
-from jaxsample.dynamics import Dynamics, Snapshot, is_one_chain, resolve
+from jaxsample.diagnostics.tv.intervals import intervals_for, watch_intervals, with_early_looks
+from jaxsample.diagnostics.tv.judge import Judge, most_compared, portions
+from jaxsample.diagnostics.tv.listing import state_space
+from jaxsample.diagnostics.tv.pairs import Partners
+from jaxsample.diagnostics.tv.references import give_references
+from jaxsample.diagnostics.tv.runs import LiveChains, Stack
+from jaxsample.dynamics import Dynamics, is_one_chain, resolve
 from jaxsample.errors import BadInput, fraction, whole_number
 from jaxsample.exact.costs import concrete
 from jaxsample.models import Model
 from jaxsample.packing import ALL, LANES, words_for
 from jaxsample.pilots import accepted
-from jaxsample.results import Estimate
-from jaxsample.runtime import (
-    ADVANCE,
-    FINISH,
-    MAX_TIME,
-    Block,
-    Engine,
-    Piece,
-    Progress,
-    Report,
-    compiling,
-    progress_from,
-    run,
-)
-from jaxsample.seeds import StreamTag, fold, key_of
-
-if TYPE_CHECKING:
-    import xarray as xr
+from jaxsample.runtime import ADVANCE, FINISH, MAX_TIME, Engine, Models, Progress, Report, compiling, progress_from
+from jaxsample.seeds import Key, StreamTag, fold
 
 MAX_CHAINS = 2**32 - LANES
 MAX_TIMES = 10_000
+FEWEST_DEFAULT_CHAINS, _MOST_DEFAULT_CHAINS, _DEFAULT_SPINS = 1 << 10, 1 << 16, 1 << 22
 _WAVE_SPINS, _WAVE_CHAINS = 1 << 28, 1 << 20
+_HELD_WORDS, _HELD_CHAINS = 1 << 25, 1 << 20  # over all the times that the judges are handed at once
 
 
 def tv_curve(
-    model: Model,
+    model: Model | Sequence[Model],
     times: Iterable[int],
     dynamics: str | Dynamics = "sweep",
     *,
@@ -53,8 +42,8 @@ def tv_curve(
     confidence: float = 0.95,
     accept_diagnosed: bool = False,
     progress: bool | Report | Progress | None = None,
-) -> xr.Dataset:
-    """d(t) = TV(law of the finalised chain at time t, model), from one run of the chains and one of their intervals.
+) -> Any:
+    """d(t) = TV(law of the finalised chain at time t, model), as an xarray Dataset. A list of models gives a list.
 
     The Dataset has `value`, `low`, `high`, `plug_in`, `noise_floor`, `invalid_share` and `method` over `time`, as
     `js.tv_distance` has. The band from `low` to `high` holds at all times together with probability `confidence`.
@@ -65,118 +54,133 @@ def tv_curve(
     True
 
     Args:
-        model: One model.
+        model: A model, or a list of them, which share tiles. Given its seed, a curve is the same in any list.
         times: Sweeps, or for "random" and "metropolis" steps. They are sorted, and repeats dropped.
         dynamics: "sweep", "random", "metropolis" or "cliques".
-        chains: By default 2^22 / sites, from 1,024 to 65,536. Any number streams through bounded memory.
-        seed: The chains are those of `js.sample` with this seed.
+        chains: By default about 2^22 / sites, from 1,024 to 65,536. Any number streams through bounded memory.
+        seed: An int or a JAX key, or one for each model. The chains are those of `js.sample` with this seed.
         degree_threshold: D, as for `js.sample`.
-        init: The one state at which every chain starts: by default all free sites are 0.
-        confidence: Of the whole band.
+        init: The one state at which every chain starts, or a list with one for each model. By default all free sites
+            are 0.
+        confidence: Of the whole band of one model.
         accept_diagnosed: Allow "diagnosed" references where no theorem excludes a phase that the checks would miss.
-        progress: True for a bar on stderr, or a function of (stage, share done or None).
+        progress: As for `js.sample`.
     """
-    import xarray as xr
-
-    model, key, times = concrete(model), key_of(seed), _checked_times(times)
-    dynamics = resolve(dynamics, is_one_chain)
-    threshold = dynamics.threshold(degree_threshold)
-    default = min(max((1 << 22) // max(model.n_sites, 1), 1 << 10), 1 << 16)
-    chains = default if chains is None else whole_number("chains", chains, 1, MAX_CHAINS)
-    risk, start = (1 - fraction("confidence", confidence)) / len(times), _checked_start(init, model)
-    judge_key, space = fold(key, StreamTag.TV_DISTANCE), state_space(model, len(times))
-    used = chains if space else min(chains, most_compared(model))
-    with progress_from(progress) as tracker:
-        engine = Engine(
-            [model], [key], dynamics, threshold, progress=tracker, usual_words=min(words_for(used), _wave(model))
-        )
-        with compiling(engine, ADVANCE, FINISH):
-            judge = Judge(model, space, used, judge_key, risk, tracker, accepted(accept_diagnosed))
-        tallies = [Tally(space) for _ in times]
-        for index, words, count in _stream(engine, times, used, start):
-            judge.add(tallies[index], words, count)
-        ceilings: list[list[Any]] = [[] for _ in times]
-        if dynamics.has_intervals:
-            apart = engine.on_stream(StreamTag.TV_DISTANCE, 2)
-            ceilings = [[each] for each in interval_ceilings(apart, 0, times, chains, risk * INTERVAL_RISK)]
-    found = [judge.verdict(tally, ceiling) for tally, ceiling in zip(tallies, ceilings, strict=True)]
-    names = ("value", "low", "high", "plug_in", "noise_floor", "invalid_share", "method")
-    columns = {name: np.array([getattr(each, name) for each in found]) for name in names}
-    # Every update keeps the model's law, so the distance never rises, and a bound serves its neighbours too.
-    columns["low"] = np.maximum.accumulate(columns["low"][::-1])[::-1]
-    columns["high"] = np.maximum(np.minimum.accumulate(columns["high"]), columns["low"])
-    columns["value"] = np.clip(columns["value"], columns["low"], columns["high"])
-    attributes = {
-        "model": repr(model),
-        "dynamics": dynamics.name,
-        "degree_threshold": "none" if engine.thresholds[0] is None else engine.thresholds[0],  # netCDF has no None
-        "unit": dynamics.unit,
-        "chains": used,
-        "confidence": confidence,
-    }
-    return xr.Dataset({name: ("time", column) for name, column in columns.items()}, {"time": times}, attributes)
-
-
-def mixing_time(curve: xr.Dataset, epsilon: float = 0.25) -> Estimate:
-    """min {t : d(t) ≤ epsilon} for the curve's start, with the curve's confidence. It is inf beyond the curve's end.
-
-    >>> import jaxsample as js
-    >>> found = mixing_time(tv_curve(js.HardCore(js.grid(3)), range(12), chains=4096))
-    >>> 1 <= found.low <= found.value <= found.high < 12
-    True
-    """
-    epsilon, times = fraction("epsilon", epsilon), require_curve(curve)["time"].values
-
-    def first_within(name: str) -> float:
-        return float(min(times[curve[name].values <= epsilon], default=math.inf))
-
-    threshold = curve.attrs["degree_threshold"]
-    return Estimate(
-        value=first_within("value"),
-        low=float(max(times[curve["low"].values > epsilon], default=-1) + 1),
-        high=first_within("high"),
-        confidence=float(curve.attrs["confidence"]),
-        quantity=f"mixing time to TV distance {epsilon:g}",
-        dynamics=curve.attrs["dynamics"],
-        degree_threshold=None if isinstance(threshold, str) else int(threshold),
-        unit=curve.attrs["unit"],
+    models = Models.of(model)
+    bands = tv_bands(
+        models.each,
+        times,
+        dynamics,
+        keys=models.keys(seed),
+        chains=chains,
+        degree_threshold=degree_threshold,
+        inits=init if models.batch or init is None else [init],
+        confidence=confidence,
+        accept_diagnosed=accept_diagnosed,
+        progress=progress,
     )
+    return [band.to_dataset() for band in bands] if models.batch else bands[0].to_dataset()
 
 
-def require_curve(curve: Any) -> xr.Dataset:
-    if not {"value", "low", "high"} <= set(getattr(curve, "data_vars", ())) or "unit" not in curve.attrs:
-        raise BadInput(f"Expected a curve, got {type(curve).__name__}: give the result of js.tv_curve.")
-    return curve
+def default_chains(model: Model) -> int:
+    """A power of two, so that models of about one size run equally many."""
+    nearest = 2 ** round(math.log2(_DEFAULT_SPINS / max(model.n_sites, 1)))
+    return min(max(nearest, FEWEST_DEFAULT_CHAINS), _MOST_DEFAULT_CHAINS)
 
 
-def _wave(model: Model) -> int:
+def tv_bands(
+    models: Sequence[Model],
+    times: Iterable[int],
+    dynamics: str | Dynamics,
+    *,
+    keys: Sequence[Key],
+    chains: int | None,
+    degree_threshold: int | str | None,
+    inits: Any = None,
+    confidence: float,
+    accept_diagnosed: bool,
+    progress: bool | Report | Progress | None,
+) -> list[Band]:
+    """The curves of `tv_curve`, before they are made Datasets."""
+    models, times, dynamics = list(map(concrete, models)), _checked_times(times), resolve(dynamics, is_one_chain)
+    threshold, accept_diagnosed = dynamics.threshold(degree_threshold), accepted(accept_diagnosed)
+    chains = None if chains is None else whole_number("chains", chains, 1, MAX_CHAINS)
+    risk, starts = (1 - fraction("confidence", confidence)) / len(times), _checked_starts(inits, models)
+
+    def judge_of(model: Model, key: Key) -> Judge:
+        space, asked = state_space(model, len(times)), chains or default_chains(model)
+        used = asked if space else min(asked, most_compared(model))
+        return Judge(model, space, used, len(times), fold(key, StreamTag.TV_DISTANCE), risk)
+
+    bands: list[Band] = []
+    with progress_from(progress) as tracker:
+        for judges in portions(map(judge_of, models, keys)):
+            own = slice(len(bands), len(bands) + len(judges))
+            stack = Stack(models[own])
+            width = min(words_for(max(judge.chains for judge in judges)), _wave(stack))
+            engine = Engine(models[own], keys[own], dynamics, threshold, progress=tracker, usual_words=width)
+            with compiling(engine, ADVANCE, FINISH):
+                give_references(judges, tracker, accept_diagnosed)
+            _measure(engine, stack, judges, times, None if starts is None else stack.filled(starts[own], 1))
+            for judge, used in zip(judges, engine.thresholds, strict=True):
+                about = {
+                    "model": repr(judge.model),
+                    "dynamics": dynamics.name,
+                    "degree_threshold": "none" if used is None else used,  # netCDF has no None
+                    "unit": dynamics.unit,
+                    "chains": judge.chains,
+                    "confidence": confidence,
+                }
+                bands.append(Band.of(times, judge.verdicts(), about))
+    return bands
+
+
+def _wave(stack: Stack) -> int:
     """The words of chains that are held at once."""
-    return words_for(max(min(_WAVE_SPINS // max(model.n_sites, 1), _WAVE_CHAINS), 1 << 10))
+    return words_for(max(min(_WAVE_SPINS // max(stack.rows, 1), _WAVE_CHAINS), 1 << 10))
 
 
-def _stream(
-    engine: Engine, times: list[int], chains: int, start: np.ndarray | None
-) -> Iterator[tuple[int, np.ndarray, int]]:
-    """(index of the time, finalised words, chains in them), for one wave of chains after another."""
-    (group,), total = engine.groups, words_for(chains)
-    wave = _wave(engine.models[0])
+def _measure(engine: Engine, stack: Stack, judges: list[Judge], times: list[int], start: np.ndarray | None) -> None:
+    """Run the chains in waves, the first beside its partners, and tell the judges all that they show."""
+    total, wave, span = words_for(max(judge.chains for judge in judges)), _wave(stack), (0, times[-1])
+    partners, differing = Partners(engine, stack, judges, span, wave), {}
 
-    def begin(block: Block) -> Block:
-        block.start(None if start is None else Snapshot(0, np.repeat(start, len(block.words), axis=1)))
-        return block
-
-    def states_at(job: tuple[Block, int], _: Any) -> np.ndarray:
-        block, time = job
-        block.advance_to(time)
-        return block.finished()
+    def beside_partners(chains: LiveChains) -> Iterator[np.ndarray]:
+        asked = set(times)
+        for time in with_early_looks(engine, 0, times):
+            if time in asked or not partners.have_met:
+                states = chains.at(time)
+                differing[time] = partners.differing(time, states)
+            if time in asked:
+                yield states
 
     for first in range(0, total, wave):
-        blocks = run(engine, begin, [Piece(group, np.arange(first, min(first + wave, total)), times[-1])])
+        words = range(first, min(first + wave, total))
+        chains = LiveChains(engine, stack, words, span, start)
         if not first:
-            engine.progress.begin("sampling", times[-1] * sum(block.work for block in blocks) * max(total / wave, 1))
-        for index, time in enumerate(times):
-            words = np.concatenate(engine.workers.map(states_at, [(block, time) for block in blocks]), axis=1)
-            yield index, words, min(LANES * wave, chains - LANES * first)
+            engine.progress.begin("sampling", chains.work * total / len(words) + partners.work)
+        _hand_over(map(chains.at, times) if first else beside_partners(chains), stack, words, judges)
+
+    by_model = np.column_stack([differing[time] for time in times]).tolist()
+    for judge, counts, pairs in zip(judges, by_model, partners.pairs.tolist(), strict=True):
+        if pairs:
+            judge.add_pairs(counts, pairs)
+    # A pair has met by the time that its interval closes, so intervals can help only where they are more.
+    outnumbered = [position for position, j in enumerate(judges) if partners.pairs[position] < intervals_for(j.chains)]
+    watch_intervals(engine, judges, outnumbered, 0, times)
+
+
+def _hand_over(states: Iterator[np.ndarray], stack: Stack, words: range, judges: list[Judge]) -> None:
+    """Give each judge its chains among these words. Many times go together, as a call costs more than a small model."""
+    times = judges[0].times
+    step = max(min(_HELD_WORDS // max(stack.rows * len(words), 1), _HELD_CHAINS // (LANES * len(words))), 1)
+    for first in range(0, times, step):
+        held = np.empty((stack.rows, min(step, times - first), len(words)), np.uint32)
+        for index in range(held.shape[1]):
+            held[:, index] = next(states)
+        for position, judge in enumerate(judges):
+            if (chains := min(judge.chains - LANES * words.start, LANES * len(words))) > 0:
+                judge.add(first, held[stack.of(position), :, : words_for(chains)], chains)
 
 
 def _checked_times(times: Any) -> list[int]:
@@ -191,10 +195,15 @@ def _checked_times(times: Any) -> list[int]:
     return sorted(found)
 
 
-def _checked_start(init: Any, model: Model) -> np.ndarray | None:
-    if init is None:
+def _checked_starts(inits: Any, models: Sequence[Model]) -> list[np.ndarray] | None:
+    """A column of words for each model."""
+    if inits is None:
         return None
-    words = packed_states([model.in_site_order("init", init)], model, "[init]")[0] * ALL
-    if model.invalid_chains(words).any():
-        raise BadInput(f"init has weight 0 in {model!r}: give a valid state that agrees with the pins.")
-    return words
+    if isinstance(inits, str) or not hasattr(inits, "__len__") or len(inits) != len(models):
+        raise BadInput(f"For a batch of {len(models)} models, init must be a list with one state for each.")
+    starts = []
+    for init, model in zip(inits, models, strict=True):
+        starts.append(packed_states([model.in_site_order("init", init)], model, "[init]")[0] * ALL)
+        if model.invalid_chains(starts[-1]).any():
+            raise BadInput(f"init has weight 0 in {model!r}: give a valid state that agrees with the pins.")
+    return starts

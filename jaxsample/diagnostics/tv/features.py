@@ -6,8 +6,9 @@ from jaxsample.arrays import run_starts
 from jaxsample.lane_totals import site_totals
 from jaxsample.models import Model
 from jaxsample.models.ising import sums_at_vertices
-from jaxsample.packing import LANES, pack, unpack
+from jaxsample.packing import LANES, pack
 
+PATTERN_BITS = 63
 _MOST_LOCAL_ROWS = 1 << 18
 _LARGEST_WEIGHT = 63
 
@@ -54,9 +55,14 @@ def window(model: Model, site: int, size: int) -> list[int]:
 
 
 def patterns(rows: np.ndarray) -> np.ndarray:
-    """For each chain, the bits of up to 63 rows as a number."""
-    octets = np.packbits(unpack(rows, LANES * rows.shape[1]), axis=1, bitorder="little")
-    return np.pad(octets, ((0, 0), (0, 8 - octets.shape[1]))).view("<i8")[:, 0]
+    """For each chain, the bits of up to `PATTERN_BITS` rows as a number."""
+    codes = np.zeros(LANES * rows.shape[1], np.int64)
+    for first in range(0, len(rows), 8):
+        # With a byte for each chain, eight chains are shifted at once, and eight rows fill the bytes.
+        bits = np.unpackbits(np.ascontiguousarray(rows[first : first + 8]).view(np.uint8), axis=1, bitorder="little")
+        octets = np.bitwise_or.reduce(bits.view(np.uint64) << np.arange(len(bits), dtype=np.uint64)[:, None])
+        codes |= octets.view(np.uint8).astype(np.int64) << first
+    return codes
 
 
 def select_chains(words: np.ndarray, chosen: np.ndarray) -> np.ndarray:

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from jaxsample.diagnostics.tv.curve import mixing_time, require_curve
+from jaxsample.diagnostics.tv.band import mixing_time, require_curve
 
 
 def plot_tv_curve(curve: Any, epsilon: float | None = 0.25, ax: Any = None) -> Any:

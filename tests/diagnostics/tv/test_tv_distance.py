@@ -7,8 +7,9 @@ from laws import LIMIT, Oracle, knotted, zoo
 from scipy import stats
 
 import jaxsample as js
-from jaxsample.diagnostics.tv.histogram import StateSpace
-from jaxsample.packing import pack
+from jaxsample.diagnostics.tv.histogram import DeviceHistograms, HostHistograms
+from jaxsample.diagnostics.tv.listing import StateSpace
+from jaxsample.packing import chain_mask, pack
 
 MODEL = js.HardCore(knotted(), 1.3)
 CHAINS = 4096
@@ -41,7 +42,7 @@ def product_distance(share, sites):
 def test_intervals_cover_the_distance_from_the_transition_matrix(sweeps, widest):
     truth = true_distance(Oracle(MODEL, None), "sweep", sweeps)
     runs = js.sample([MODEL] * 200, CHAINS, seed=range(200), sweeps=sweeps, degree_threshold=None)
-    found = [js.tv_distance(run) for run in runs]
+    found = js.tv_distance(runs)
     covered, width = coverage(found, truth)
     assert covered >= 179 and width < widest
     # A wrong upper bound is dropped for the next one, so coverage alone would not show it.
@@ -62,11 +63,12 @@ def test_plug_in_agrees_with_a_plain_histogram(model):
     states, p = js.exact.distribution(model)
     rng = np.random.default_rng(0)
     drawn = rng.choice(len(p), 1001)
-    space, words = StateSpace(model), pack(states[drawn])
-    counts = np.asarray(space.add(space.empty(), words, 1001, model.invalid_chains(words)))[: len(p)]
-    assert space.plug_in(counts, 1001) == pytest.approx(
-        np.abs(np.bincount(drawn, minlength=len(p)) / 1001 - p).sum() / 2
-    )
+    space, words, plain = StateSpace(model), pack(states[drawn]), np.bincount(drawn, minlength=len(p))
+    for kind in (HostHistograms, DeviceHistograms):
+        histograms = kind(space, 2)
+        histograms.add(1, words[:, None], chain_mask(1001)[None])
+        assert np.array_equal(histograms.counts(slice(2)), [0 * plain, plain])
+    assert space.plug_in(plain, 1001) == pytest.approx(np.abs(plain / 1001 - p).sum() / 2)
     perfect = np.abs(rng.multinomial(1001, p, 200) / 1001 - p).sum(axis=1) / 2
     assert abs(space.noise_floor(1001) - perfect.mean()) < LIMIT * stats.sem(perfect)
 
@@ -122,13 +124,14 @@ def test_only_the_last_run_of_a_continued_result_counts():
 
 @pytest.mark.parametrize("kind", ["diagnosed", "none"])
 def test_without_a_perfect_reference_only_invalid_states_count(monkeypatch, kind):
-    def unproven(model, chains, seed, **_):
+    def unproven(models, chains, seed, **_):
+        drawn = [replace(js.exact.sample(models[0], chains, seed[0]), guarantee=js.Guarantee(kind, ""))]
         if kind == "none":
-            raise js.NotMixed("slow")
-        return replace(js.exact.sample(model, chains, seed), guarantee=js.Guarantee("diagnosed", ""))
+            raise js.NotMixed("slow", drawn, [0])
+        return drawn
 
     monkeypatch.setattr("jaxsample.exact.cheap_order", lambda model: None)
-    monkeypatch.setattr("jaxsample.diagnostics.tv.judge.sample", unproven)
+    monkeypatch.setattr("jaxsample.diagnostics.tv.references.sample", unproven)
     states = np.zeros((1000, 100))
     states[:100] = 1
     found = js.tv_distance(states, js.HardCore(js.grid(1, 100)))
