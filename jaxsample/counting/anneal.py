@@ -8,7 +8,7 @@ import numpy as np
 from jaxsample.counting import quadrature
 from jaxsample.counting.job import AIM, CountTask, Untrusted
 from jaxsample.counting.lengths import Rounds
-from jaxsample.counting.replicas import Replicas
+from jaxsample.counting.replicas import ReplicaBatch
 from jaxsample.counting.result import Curve, LogZ
 from jaxsample.counting.starts import compare_directions, guarantee_of, settle
 from jaxsample.counting.tallies import tally_sites
@@ -53,7 +53,7 @@ def anneal(job: CountTask) -> LogZ:
         return job.result(path.base + path.first_slope, 0, "anneal", closed_form("the model is the trivial one"))
     top = math.log1p(path.strength)
     cuts = np.linspace(0, top, min(math.ceil(top / _PANEL_WIDTH), _FIRST_PANELS) + 1)
-    panels: dict[tuple[float, float], Replicas] = {}
+    panels: dict[tuple[float, float], ReplicaBatch] = {}
     while len(cuts) <= _MOST_PANELS + 1:
         scales = np.expm1(quadrature.nodes(cuts)) / path.strength
         scales[-1] = 1
@@ -62,7 +62,7 @@ def anneal(job: CountTask) -> LogZ:
         for span, own in reversed(list(zip(spans, scales[1:].reshape(len(spans), -1), strict=True))):
             if span not in panels:
                 rungs = [job.model.scaled(scale) for scale in own.tolist()]
-                panels[span] = Replicas(job, rungs, _SlopeTotals(path, job.model.fixed == FREE))
+                panels[span] = ReplicaBatch(job, rungs, _SlopeTotals(path, job.model.fixed == FREE))
                 settle(panels[span], ladder=True)
         found = _integrate(job, path, cuts, scales, Rounds([panels[span] for span in spans]))
         if isinstance(found, LogZ):

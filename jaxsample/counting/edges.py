@@ -9,7 +9,7 @@ from scipy import special
 from jaxsample.arrays import offsets, padded, read_only
 from jaxsample.counting.job import AIM, CountTask
 from jaxsample.counting.lengths import Rounds
-from jaxsample.counting.replicas import Replicas
+from jaxsample.counting.replicas import ReplicaBatch
 from jaxsample.counting.result import LogZ
 from jaxsample.counting.starts import compare_directions, guarantee_of, settle
 from jaxsample.counting.tallies import tally_pairs
@@ -126,7 +126,7 @@ def by_edges(job: CountTask) -> LogZ:
 def _log_ratios(job: CountTask, product: Product, batch: slice, share: float) -> tuple[float, float, Sequence[bool]]:
     """The sum of ln(ratio) over a batch of edges, its half-width, and which subgraphs had perfect starts."""
     models = [product.subgraph(index) for index in range(batch.start, batch.stop)]
-    replicas = Replicas(job, models, _Ends(product.edges[batch] - product.first_vertex[batch, None]))
+    replicas = ReplicaBatch(job, models, _Ends(product.edges[batch] - product.first_vertex[batch, None]))
     settle(replicas, ladder=False)
     rounds, words, error = Rounds([replicas]), replicas.words, job.error * math.sqrt(share)
     while True:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from jaxsample.counting.replicas import Replicas
+from jaxsample.counting.replicas import ReplicaBatch
 
 _LEAST_SWEEPS = 16
 _LEAP = 16  # a short round misjudges correlation, so one this many times shorter precedes a long one
@@ -13,7 +13,7 @@ _LEAP = 16  # a short round misjudges correlation, so one this many times shorte
 class Rounds:
     """Rounds of averaging on some batches of replicas, whose models are numbered one after another."""
 
-    def __init__(self, batches: Sequence[Replicas]) -> None:
+    def __init__(self, batches: Sequence[ReplicaBatch]) -> None:
         self.batches, self.job = batches, batches[0].job
         self._memory = np.concatenate([each.per_group(np.maximum, each.memory) for each in batches])
         self._cost = np.concatenate([each.sweep_updates for each in batches])

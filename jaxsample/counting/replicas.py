@@ -35,7 +35,7 @@ class Observer(Protocol):
         """Member × feature × word."""
 
 
-class Replicas:
+class ReplicaBatch:
     """Each word of 32 chains of each model is an independent replica. The models of a group run equally long.
 
     `memory` is about how many sweeps each model takes to forget a state, and `proven` whether its start was perfect.

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import special
 
 from jaxsample.counting.job import Untrusted
-from jaxsample.counting.replicas import Replicas
+from jaxsample.counting.replicas import ReplicaBatch
 from jaxsample.dynamics import Patience
 from jaxsample.packing import ALL, LANES
 from jaxsample.pilots import (
@@ -28,7 +28,7 @@ _UNKNOWN_MEMORY = 64  # sweeps. It only sizes the first round: from perfect star
 _ALARM = 1e-5
 
 
-def settle(replicas: Replicas, ladder: bool) -> None:
+def settle(replicas: ReplicaBatch, ladder: bool) -> None:
     """Start every chain. In a `ladder`, the models are one graph at rising strengths. Raises `Untrusted`."""
     models, given = replicas.models, replicas.job.max_sweeps
     limits = {position: given or _PATIENCE.limit(model.sweep_cost) for position, model in enumerate(models)}
@@ -54,7 +54,7 @@ def settle(replicas: Replicas, ladder: bool) -> None:
         _approach(replicas, unproven, ladder)
 
 
-def _closing_or_excused(replicas: Replicas, limits: dict[int, int]) -> dict[int, Closing]:
+def _closing_or_excused(replicas: ReplicaBatch, limits: dict[int, int]) -> dict[int, Closing]:
     """Whose intervals close within their limits. The rest get perfect starts from another chain where they can.
 
     Raises `Untrusted` if one that is left may not be diagnosed.
@@ -73,7 +73,7 @@ def _closing_or_excused(replicas: Replicas, limits: dict[int, int]) -> dict[int,
     return closed
 
 
-def _approach(replicas: Replicas, unproven: list[int], ladder: bool) -> None:
+def _approach(replicas: ReplicaBatch, unproven: list[int], ladder: bool) -> None:
     """The first half of the words anneals up from the trivial state, and the second down from extreme states."""
     states = [replicas.state.snapshot(position).words for position in range(len(replicas.models))]
     half = replicas.words // 2
