@@ -23,7 +23,7 @@ from jaxsample.diagnostics.influence.sites import free_sites, given_threshold
 from jaxsample.errors import Message, Remedy, TooLarge, fraction, one_of, whole_number
 from jaxsample.models import Model
 from jaxsample.results import Estimate
-from jaxsample.runtime import Models
+from jaxsample.runtime import Models, Progress, Report, progress_from
 from jaxsample.seeds import StreamTag, fold
 
 _THIN = 8
@@ -40,6 +40,7 @@ def spectral_independence(
     seed: Any = 0,
     confidence: float = 0.95,
     accept_diagnosed: bool = False,
+    progress: bool | Report | Progress | None = None,
 ) -> Any:
     """λ1(Ψ) on the free sites of U, under the model's pins: Definition 6 of the paper for one pinning.
 
@@ -53,7 +54,7 @@ def spectral_independence(
     0.75 (exact)
 
     Args:
-        model: A model, or a list of them, which gives a list.
+        model: A model, or a list of them, whose chains share tiles, and which gives a list.
         degree_threshold: D. None takes all sites.
         method: "exact", "samples", or "auto": exact where that is cheap.
         samples: How many to draw, rounded up to whole draws of 3,072 chains: 98,304, or fewer past 10^4 sites.
@@ -61,33 +62,52 @@ def spectral_independence(
         seed: An int or a JAX key, or one for each model.
         confidence: Of the interval.
         accept_diagnosed: Allow "diagnosed" samples where no theorem excludes a phase that the checks would miss.
+        progress: As for `js.sample`: False hides the bar of a long call.
     """
     models, threshold = Models.of(model), given_threshold(degree_threshold)
     one_of("method", method, ("auto", "exact", "samples"))
     confidence, width = fraction("confidence", confidence), None if width is None else fraction("width", width)
     draws = None if samples is None else -(-whole_number("samples", samples, 1, CHAINS * _MOST_DRAWS) // CHAINS)
-    found, pending = {}, {}
-    for position, (each, key) in enumerate(zip(models.each, models.keys(seed), strict=True)):
-        if (known := _exactly(each, threshold, method)) is not None:
-            found[position] = known
-        else:
-            usual = min(power_of_two(_USUAL_SPINS / CHAINS / each.n_sites * 1.01), _USUAL_DRAWS)
-            pending[position] = Run(each, fold(key, StreamTag.SPECTRAL_INDEPENDENCE), draws or usual, _THIN)
-    while pending:
-        positions, runs, pending = list(pending), list(pending.values()), {}
-        for index, result, guarantee in stationary_runs(runs, accept_diagnosed=accept_diagnosed):
-            run = runs[index]
-            replicas = Replicas(result, free_sites(run.model, threshold))
-            estimate = _bracket(replicas, confidence, np.random.default_rng(run.key))
-            found[positions[index]] = replace(estimate, guarantee=guarantee)
-            if width and (excess := (estimate.high - estimate.low) / max(estimate.value, 1) / width) > 1:
-                pending[positions[index]] = _longer(run, excess, estimate)
-            del result, replicas
+    keys = models.keys(seed)
+    with progress_from(progress) as tracker:
+        tracker.begin("exact influences", len(keys))
+        found, runs = {}, {}
+        for position, (each, key) in enumerate(zip(models.each, keys, strict=True)):
+            if (known := _exactly(each, threshold, method)) is not None:
+                found[position] = known
+            else:
+                usual = min(power_of_two(_USUAL_SPINS / CHAINS / each.n_sites * 1.01), _USUAL_DRAWS)
+                runs[position] = Run(each, fold(key, StreamTag.SPECTRAL_INDEPENDENCE), draws or usual, _THIN)
+            tracker.add(1)
+        while runs:
+            sampled = _from_samples(list(runs.values()), threshold, confidence, accept_diagnosed, tracker)
+            found |= zip(runs, sampled, strict=True)
+            excess = {position: _relative_width(found[position]) / width for position in runs} if width else {}
+            runs = {at: _longer(runs[at], excess[at], found[at]) for at in excess if excess[at] > 1}
     labelled = [
         replace(found[position], quantity="spectral independence", degree_threshold=threshold)
         for position in range(len(found))
     ]
     return labelled if models.batch else labelled[0]
+
+
+def _from_samples(
+    runs: list[Run], threshold: int | None, confidence: float, accept_diagnosed: bool, progress: Progress
+) -> list[Estimate]:
+    """The chains of all the runs share tiles. Each run then has an eigenvalue problem of its own."""
+    found: dict[int, Estimate] = {}
+    for index, result, guarantee in stationary_runs(runs, accept_diagnosed=accept_diagnosed, progress=progress):
+        progress.begin("finding top eigenvalues", len(runs) if len(runs) > 1 else None)
+        progress.add(len(found))
+        replicas = Replicas(result, free_sites(runs[index].model, threshold))
+        estimate = _bracket(replicas, confidence, np.random.default_rng(runs[index].key))
+        found[index] = replace(estimate, guarantee=guarantee)
+        del result, replicas
+    return [found[index] for index in range(len(runs))]
+
+
+def _relative_width(estimate: Estimate) -> float:
+    return (estimate.high - estimate.low) / max(estimate.value, 1)
 
 
 def _exactly(model: Model, threshold: int | None, method: str) -> Estimate | None:

@@ -13,6 +13,7 @@ from jaxsample.models import Model
 from jaxsample.packing import LANES, count_chains
 from jaxsample.pilots import advice
 from jaxsample.results import Batch, Guarantee, Samples
+from jaxsample.runtime import Progress
 from jaxsample.sampling import sample
 from jaxsample.seeds import Key, seed_of
 
@@ -35,7 +36,12 @@ def most_draws(model: Model) -> int:
 
 
 def stationary_runs(
-    runs: Sequence[Run], dynamics: str | Dynamics = "sweep", threshold: Any = "auto", *, accept_diagnosed: bool
+    runs: Sequence[Run],
+    dynamics: str | Dynamics = "sweep",
+    threshold: Any = "auto",
+    *,
+    accept_diagnosed: bool,
+    progress: Progress | None = None,
 ) -> Iterator[tuple[int, Samples, Guarantee]]:
     """For each run: its position, its recorded states, and the guarantee of their starts. Like runs go together."""
     groups: dict[tuple[int, int], list[list[int]]] = {}
@@ -54,9 +60,9 @@ def stationary_runs(
     for (draws, thin), lists in groups.items():
         for positions in lists:
             models = [runs[position].model for position in positions]
-            starts = _starts([runs[position] for position in positions], accept_diagnosed)
+            starts = _starts([runs[position] for position in positions], accept_diagnosed, progress)
             options: dict[str, Any] = {resolve(dynamics).unit: 0, "draws": draws, "thin": thin, "record": ["states"]}
-            options |= {"dynamics": dynamics, "degree_threshold": threshold}
+            options |= {"dynamics": dynamics, "degree_threshold": threshold, "progress": progress or False}
             results = sample(models, init=starts, **options)
             if any(delays := [runs[position].test_delay for position in positions]):
                 delayed = sample(models, init=list(map(_delayed, starts, delays)), **options)
@@ -65,10 +71,10 @@ def stationary_runs(
             yield from zip(positions, results, (start.guarantee for start in starts), strict=True)
 
 
-def _starts(runs: list[Run], accept_diagnosed: bool) -> Batch:
-    seeds = [seed_of(run.key) for run in runs]
+def _starts(runs: list[Run], accept_diagnosed: bool, progress: Progress | None) -> Batch:
+    models, seeds = [run.model for run in runs], [seed_of(run.key) for run in runs]
     try:
-        return sample([run.model for run in runs], CHAINS, seed=seeds, accept_diagnosed=accept_diagnosed)
+        return sample(models, CHAINS, seed=seeds, accept_diagnosed=accept_diagnosed, progress=progress or False)
     except NotMixed as error:  # its advice is for js.sample, which has more arguments
         first = error.results[error.failed[0]]
         remedy = advice(first.guarantee.remedies, ["accept_diagnosed"]) or " An estimate from them would be wrong."

@@ -1,5 +1,6 @@
 """Spectral independence in the worst case over pinnings."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
@@ -13,11 +14,12 @@ from jaxsample.diagnostics.influence.sites import free_sites, given_threshold
 from jaxsample.errors import BadInput, TooLarge, fraction, whole_number
 from jaxsample.models import FREE, Model
 from jaxsample.results import Estimate
-from jaxsample.runtime import Models
-from jaxsample.seeds import Key, seed_of
+from jaxsample.runtime import Models, Progress, Report, progress_from
+from jaxsample.seeds import Key, batch_keys, seed_of
 
 _PINNED_SHARE = 0.1
 _SITES_TRIED = 2048
+_QUANTITY = "worst-case spectral independence"
 
 
 def worst_case_independence(
@@ -27,12 +29,15 @@ def worst_case_independence(
     tries: int | None = None,
     seed: Any = 0,
     confidence: float = 0.95,
+    accept_diagnosed: bool = False,
+    progress: bool | Report | Progress | None = None,
 ) -> Any:
     """η = max over pinnings τ of U of λ1(Ψ_τ): Definition 6 of the paper, for the model under its own pins.
 
     With at most 12 free sites in U every pinning is tried, and `low == high`. Otherwise `value` and `low` are a lower
     bound from a search, and `high` is only the trivial |U| - 1. Where eigenvalues are exact, the search changes one pin
     at a time, `tries` times (by default 2,048 / |U|). Where they need samples, it tries no pins and a tenth pinned.
+    The other arguments are those of `spectral_independence`, and a list of models shares tiles as it does there.
 
     >>> import jaxsample as js
     >>> print(worst_case_independence(js.HardCore(js.grid(1, 2), fugacity=3)))
@@ -41,33 +46,60 @@ def worst_case_independence(
     models, threshold = Models.of(model), given_threshold(degree_threshold)
     confidence = fraction("confidence", confidence)
     tries = None if tries is None else whole_number("tries", tries)
-    found = [
-        replace(_worst_case(each, threshold, tries, key, confidence), quantity="worst-case spectral independence")
-        for each, key in zip(models.each, models.keys(seed), strict=True)
-    ]
-    return found if models.batch else found[0]
+    keys = models.keys(seed)
+    with progress_from(progress) as tracker:
+        tracker.begin("trying pinnings", len(keys))
+        found = {}
+        for position, (each, key) in enumerate(zip(models.each, keys, strict=True)):
+            with suppress(TooLarge):
+                found[position] = _without_samples(each, threshold, tries, key)
+            tracker.add(1)
+        pinned = {at: _pinnings(models.each[at], threshold, keys[at]) for at in range(len(keys)) if at not in found}
+        # The pinnings of one model divide the risk between them, so models with equally many can share a call.
+        for count in sorted(set(map(len, pinned.values()))):
+            positions = [at for at in pinned if len(pinned[at]) == count]
+            estimates = spectral_independence(
+                [each for at in positions for each in pinned[at]],
+                threshold,
+                seed=[seed_of(key) for at in positions for key in batch_keys(seed_of(keys[at]), count)],
+                confidence=1 - (1 - confidence) / count,
+                accept_diagnosed=accept_diagnosed,
+                progress=tracker,
+            )
+            for index, at in enumerate(positions):
+                found[at] = best_of_pinnings(models.each[at], estimates[index * count :][:count], confidence)
+    labelled = [replace(found[position], quantity=_QUANTITY) for position in range(len(keys))]
+    return labelled if models.batch else labelled[0]
 
 
-def _worst_case(model: Model, threshold: int | None, tries: int | None, key: Key, confidence: float) -> Estimate:
-    sites, rng = np.flatnonzero(free_sites(model, threshold)), np.random.default_rng(key)
+def best_of_pinnings(model: Model, estimates: Sequence[Estimate], confidence: float) -> Estimate:
+    """The lower bound on η that follows from sampled spectral independences, which hold together at this confidence."""
+    best = max(estimates, key=lambda estimate: estimate.low)
+    trivial = float(free_sites(model, best.degree_threshold).sum() - 1)
+    tried = f"the best of {len(estimates)} pinnings" if len(estimates) > 1 else "the model's own pins"
+    method = f"a lower bound: {tried}, from samples"
+    return replace(best, value=best.low, high=trivial, confidence=confidence, method=method, quantity=_QUANTITY)
+
+
+def _without_samples(model: Model, threshold: int | None, tries: int | None, key: Key) -> Estimate:
+    sites = np.flatnonzero(free_sites(model, threshold))
     table = pinning_table(model, sites) if len(sites) > 1 else np.ones(())
     if table is not None:
         value = largest_eigenvalue(table)
         return Estimate(value=value, low=value, high=value, method="every pinning", degree_threshold=threshold)
     trivial = len(sites) - 1.0
-    with suppress(TooLarge):
-        tries = _SITES_TRIED // len(sites) if tries is None else tries
-        value = min(_climb(model, threshold, sites, tries, rng), trivial)
-        method = f"a lower bound: the best of {tries + 1:,} pinnings"
-        return Estimate(value=value, low=value, high=trivial, confidence=1.0, method=method, degree_threshold=threshold)
-    chosen = np.zeros(model.n_sites, bool)
-    chosen[sites] = rng.random(len(sites)) < _PINNED_SHARE
+    tries = _SITES_TRIED // len(sites) if tries is None else tries
+    value = min(_climb(model, threshold, sites, tries, np.random.default_rng(key)), trivial)
+    method = f"a lower bound: the best of {tries + 1:,} pinnings"
+    return Estimate(value=value, low=value, high=trivial, confidence=1.0, method=method, degree_threshold=threshold)
+
+
+def _pinnings(model: Model, threshold: int | None, key: Key) -> list[Model]:
+    """The model as it is, and with a random tenth of its free sites pinned to each spin that they can all take."""
+    chosen = free_sites(model, threshold).copy()
+    chosen[chosen] = np.random.default_rng(key).random(chosen.sum()) < _PINNED_SHARE
     spins = (0,) if model.has_hard_constraints else (0, 1)
-    pinned = [model, *(model.with_pins(np.where(chosen, spin, model.pins)) for spin in spins)]
-    each = spectral_independence(pinned, threshold, seed=seed_of(key), confidence=1 - (1 - confidence) / len(pinned))
-    best = max(each, key=lambda estimate: estimate.low)
-    method = f"a lower bound: the best of {len(pinned)} pinnings, from samples"
-    return replace(best, value=best.low, high=trivial, confidence=confidence, method=method)
+    return [model, *(model.with_pins(np.where(chosen, spin, model.pins)) for spin in spins)]
 
 
 def _climb(model: Model, threshold: int | None, sites: np.ndarray, tries: int, rng: np.random.Generator) -> float:

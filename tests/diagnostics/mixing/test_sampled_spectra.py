@@ -59,6 +59,16 @@ def test_intervals_cover_on_large_models_with_known_answers():
     assert 0.9 * truth < search.low <= truth and "lower bound" in search.method
 
 
+def test_a_list_shares_its_runs_and_changes_no_estimate(monkeypatch):
+    monkeypatch.setattr("jaxsample.diagnostics.influence.independence._USUAL_DRAWS", 1)
+    models = [ising_tree(250, 0.3)[0], js.Ising(js.grid(2), coupling=0.3), ising_tree(250, 0.1)[0]]
+    stages = []
+    together = worst_case(models, seed=[5, 6, 7], progress=lambda stage, share: stages.append((stage, share)))
+    alone = [worst_case(models[1], seed=6), worst_case(models[2], seed=7)]
+    assert [(each.low, each.high) for each in together[1:]] == [(each.low, each.high) for each in alone]
+    assert stages.count(("recording draws", 0)) == 1
+
+
 def test_width_is_reached_for_matchings_on_u():
     model = js.Matchings(nx.random_labeled_tree(120, seed=1), 0.5)
     found = js.spectral_independence(model, 3, method="samples", samples=1, width=0.2, confidence=1 - RARELY)
