@@ -1,4 +1,4 @@
-"""Drawing a chart with matplotlib."""
+"""Drawing a chart with matplotlib: its panels, their axes and the legends."""
 
 import math
 from typing import Any
@@ -6,11 +6,13 @@ from typing import Any
 import numpy as np
 
 from jaxsample.dynamics import unit_of
+from jaxsample.experiments.crowding import side_by_side
+from jaxsample.experiments.marks import STYLES, Key, Look, draw_series, sample_line
+from jaxsample.experiments.records import FigureSpec
 from jaxsample.experiments.series import Chart, Series, label, words
 
-_COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#555555")  # Okabe and Ito's
-_MARKERS = "osDPX"
-_COLUMNS, MOST_PANELS, MOST_LABELS = 3, 24, 14
+_COLUMNS, MOST_PANELS = 3, 24
+_LEGEND_ROW_INCHES, _CHARACTERS_AN_INCH, _SAMPLE_CHARACTERS = 0.19, 15, 9
 
 
 def _literal(text: str) -> str:
@@ -21,30 +23,81 @@ def draw(chart: Chart) -> Any:
     """A matplotlib Figure of the first MOST_PANELS panels."""
     from matplotlib.figure import Figure
 
-    panels = list(chart.panels.items())[:MOST_PANELS]
+    spec, panels = chart.spec, list(chart.panels.items())[:MOST_PANELS]
     columns = 2 if len(panels) == 4 else min(len(panels), _COLUMNS)
     rows = math.ceil(len(panels) / columns)
-    figure: Any = Figure(figsize=(max(4.1 * columns, 6.4), 3.5 * rows + 0.7), layout="constrained")
-    figure.suptitle(_literal(chart.spec.title), wrap=True)
-    labels = {name: index for index, name in enumerate({line.label: 0 for _, lines in panels for line in lines})}
-    shared: dict[str, Any] = {}
-    for place, (title, lines) in enumerate(panels):
-        axes = figure.add_subplot(rows, columns, place + 1)
+    figure: Any = Figure(figsize=(max(4.1 * columns, 6.4), 3.5 * rows + 0.5), layout="constrained")
+    figure.suptitle(_literal(spec.title), wrap=True)
+    labels = dict.fromkeys(line.label for _, lines in panels for line in lines)
+    looks = {name: Look.numbered(number) for number, name in enumerate(labels)}
+    # A fit belongs to one panel, and so its series is named under that panel.
+    names_by_panel = len(looks) <= STYLES and any(line.fit for _, lines in panels for line in lines)
+    names: Key = {}
+    key: Key = {}
+    for place, (title, lines) in enumerate(panels, 1):
+        axes = figure.add_subplot(rows, columns, place)
         _frame(axes, chart, title, lines)
-        places = {x: index for index, x in enumerate(dict.fromkeys(p.x for line in lines for p in line.points))}
-        if chart.spec.xscale == "category":
-            axes.set_xticks(range(len(places)), [_literal(str(x)) for x in places], rotation=30 * (len(places) > 8))
-        handles = [_line(axes, chart, line, labels[line.label], places) for line in lines]
-        if chart.spec.fit and len(lines) <= MOST_LABELS and any(names := [_legend(line) for line in lines]):
-            axes.legend(handles, names, fontsize="small", framealpha=0.7, edgecolor="none")
+        samples = _draw_panel(axes, spec, lines, looks, key)
+        if names_by_panel:
+            texts = [_name(spec, line) + _slope(line) for line in lines]
+            axes.legend(samples, texts, loc="upper center", bbox_to_anchor=(0.5, -0.2), fontsize="small", frameon=False)
         else:
-            shared |= {_literal(line.label): handle for line, handle in zip(lines, handles, strict=True) if line.label}
-        if chart.spec.yscale == "symlog" and all(point.value >= 0 for line in lines for point in line.points):
-            axes.set_ylim(bottom=-0.2)
-    if 0 < len(shared) <= MOST_LABELS:
-        across = max(int(figure.get_figwidth() * 11 / (max(map(len, shared)) + 8)), 1)
-        figure.legend(list(shared.values()), list(shared), loc="outside lower center", ncols=across, frameon=False)
+            names |= {_name(spec, line): sample for line, sample in zip(lines, samples, strict=True)}
+    if len(looks) > STYLES:
+        names = {f"{len(looks)} series, too many to tell apart: see the table of points": sample_line(linestyle="")}
+    legend_rows = _add_legend(figure, names, key)
+    legend_rows += rows * max(len(lines) for _, lines in panels) if names_by_panel else 0
+    figure.set_figheight(figure.get_figheight() + _LEGEND_ROW_INCHES * legend_rows)
     return figure
+
+
+def _draw_panel(axes: Any, spec: FigureSpec, lines: list[Series], looks: dict[str, Look], key: Key) -> list[Any]:
+    """Returns each series' sample for the legend."""
+    if spec.xscale == "category":
+        categories = list(dict.fromkeys(point.x for line in lines for point in line.points))
+        axes.set_xticks(range(len(categories)), [_literal(str(x)) for x in categories])
+        axes.tick_params("x", labelrotation=30 * (len(categories) > 8))
+        xs = [np.array([categories.index(point.x) for point in line.points], float) for line in lines]
+    else:
+        xs = [np.array([point.x for point in line.points], float) for line in lines]
+    shifted = side_by_side(axes, spec, lines, xs)
+    samples = [
+        draw_series(axes, spec, line, x, beside, looks[line.label], key)
+        for line, x, beside in zip(lines, xs, shifted, strict=True)
+    ]
+    if not all(map(np.array_equal, xs, shifted)):
+        key["overlapping points are moved sideways"] = sample_line(linestyle="")
+    if spec.mark is not None and spec.xscale != "category":
+        look = {"color": "grey", "linestyle": ":", "linewidth": 1}
+        axes.axvline(spec.mark, **look)
+        key[_literal(f"{words(spec.x)} = {spec.mark:g}")] = sample_line(**look)
+    if spec.yscale == "symlog" and all(point.value >= 0 for line in lines for point in line.points):
+        axes.set_ylim(bottom=-0.2)
+    return samples
+
+
+def _add_legend(figure: Any, names: Key, key: Key) -> int:
+    """Below the panels, the series' names and then what the marks mean. Returns the number of rows."""
+
+    def width(texts: Key) -> int:
+        return max(map(len, texts)) + _SAMPLE_CHARACTERS if texts else 0
+
+    def columns(texts: Key, rows: int) -> int:
+        return math.ceil(len(texts) / rows)
+
+    room, parts = figure.get_figwidth() * _CHARACTERS_AN_INCH, [names, key]
+    for rows in range(1, max(map(len, parts)) + 1):
+        if sum(columns(part, rows) * width(part) for part in parts) <= room:
+            break
+    else:  # they do not fit side by side
+        rows, parts = len(names) + len(key), [names | key]
+    blank = ("", sample_line(linestyle=""))
+    entries = [entry for part in parts for entry in [*part.items(), *[blank] * (-len(part) % max(rows, 1))]]
+    if entries:
+        texts, samples = zip(*entries, strict=True)
+        options = {"ncols": len(entries) // rows, "frameon": False, "fontsize": "small", "handlelength": 2.6}
+        figure.legend(samples, texts, loc="outside lower center", **options)
+    return rows
 
 
 def _frame(axes: Any, chart: Chart, title: str, lines: list[Series]) -> None:
@@ -70,8 +123,6 @@ def _frame(axes: Any, chart: Chart, title: str, lines: list[Series]) -> None:
                 getattr(axes, f"{axis}axis").set_minor_formatter(LogFormatter(minor_thresholds=(2, 0.5)))
             elif max(shown) > 10 * min(shown):
                 getattr(axes, f"{axis}axis").set_minor_formatter(NullFormatter())
-    if spec.mark is not None and spec.xscale != "category":
-        axes.axvline(spec.mark, color="grey", linestyle=":", linewidth=1)
     axes.grid(alpha=0.25)
     axes.spines[["top", "right"]].set_visible(False)
 
@@ -81,32 +132,12 @@ def _with_unit(name: str, units: set[str]) -> str:
     return f"{name} ({text})" if text else name
 
 
-def _line(axes: Any, chart: Chart, line: Series, style: int, places: dict[Any, int]) -> Any:
-    spec, colour = chart.spec, _COLOURS[style % len(_COLOURS)]
-    x = np.array([places[point.x] if spec.xscale == "category" else point.x for point in line.points], float)
-    value, low, high = np.array([(point.value, point.low, point.high) for point in line.points]).T
-    shown = np.isfinite(value) & ((value > 0) | (axes.get_yscale() != "log"))
-    y, marker = np.where(shown, value, np.nan), _MARKERS[style % len(_MARKERS)]
-    look: dict[str, Any] = {"marker": marker, "markersize": 4, "linewidth": 1.2, "linestyle": "" if line.fit else "-"}
-    if spec.x == "time":
-        look |= {"marker": ""} if line.exact else {"linestyle": ""}
-        axes.fill_between(x, low, high, color=colour, alpha=0.2, linewidth=0)
-    else:
-        bars = [np.where(np.isfinite(gap), np.maximum(gap, 0), 0) for gap in (y - low, high - y)]
-        axes.errorbar(x, y, bars, fmt="none", ecolor=colour, elinewidth=1, capsize=2)
-    (handle,) = axes.plot(x, y, color=colour, **look)
-    if (unbounded := np.isinf(high)).any():
-        base = np.where(np.isfinite(value), y, low)[unbounded]
-        axes.plot(x[unbounded], base, "^", color=colour, markerfacecolor="none", markersize=10)
-    if line.fit:
-        span = np.geomspace(line.fit.first, line.fit.last, 50)
-        axes.plot(span, line.fit.at(span), "--", color=colour, linewidth=1)
-    return handle
+def _name(spec: FigureSpec, line: Series) -> str:
+    return _literal(line.label or spec.ylabel or ", ".join(map(words, spec.y)))
 
 
-def _legend(line: Series) -> str:
-    parts = [_literal(line.label)]
-    if fit := line.fit:
-        margin = f" ± {fit.high - fit.slope:.2f}" if math.isfinite(fit.high) else ""
-        parts.append(f"{'exponent' if fit.kind == 'power' else 'slope'} {fit.slope:.2f}{margin}")
-    return ": ".join(filter(None, parts))
+def _slope(line: Series) -> str:
+    if not (fit := line.fit):
+        return ""
+    margin = f"± {fit.high - fit.slope:.2f}" if math.isfinite(fit.high) else "(error unknown)"
+    return f": {'exponent' if fit.kind == 'power' else 'slope'} {fit.slope:.2f} {margin}"

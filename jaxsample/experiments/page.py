@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 from jaxsample.experiments.figures import MOST_PANELS, draw
 from jaxsample.experiments.folder import CSV, FIGURES, PAGE, write
-from jaxsample.experiments.series import Chart, chart, default_figures, label, rounded, words
+from jaxsample.experiments.series import Chart, Point, chart, default_figures, label, rounded, words
 from jaxsample.experiments.table import Experiment, load, progress_in_words
 
 _MOST_ROWS, _MOST_EMBEDDED_BYTES = 500, 5_000_000
@@ -102,7 +102,7 @@ def _closing(experiment: Experiment) -> list[str]:
 
 
 def _key(experiment: Experiment, shown: Chart) -> str:
-    """How to read a figure, and what it holds fixed."""
+    """What a figure holds fixed, and what its legend does not say."""
     spec, rows = shown.spec, shown.rows
     points = [point for lines in shown.panels.values() for line in lines for point in line.points]
     names = [name for name in experiment.settings if name not in ("measure", "repeat", "seed", "graph_index")]
@@ -112,16 +112,11 @@ def _key(experiment: Experiment, shown: Chart) -> str:
         notes.append(f"A point is the {'geometric ' * (spec.yscale == 'log')}mean of up to {repeats} repeats.")
         if spec.yscale == "log" and any(row["value"] <= 0 for row in rows):
             notes.append("Where a repeat is 0 or less, the mean is arithmetic.")
-    if spec.bars == "repeats":
+    if single := sum(point.repeats == 1 for point in points):
         notes.append(
-            "Bars are 95% intervals of that mean, or with under three repeats span the repeats' own intervals."
+            f"{single:,} of {len(points):,} points rest on one repeat, and do not show how much another graph or run "
+            "would differ."
         )
-    elif any(point.low < point.high for point in points):
-        spread = "span the repeats" if repeats > 1 else "are 95% intervals"
-        spread += " and their 95% intervals" * (repeats > 1 and any("low" in row for row in rows))
-        notes.append(f"{'Bands' if spec.x == 'time' else 'Bars'} {spread}.")
-    if any(math.isinf(point.high) for point in points):
-        notes.append("An open triangle is a lower bound with no upper one.")
     if spec.yscale == "log" and (hidden := sum(point.value <= 0 for point in points)):
         notes.append(f"Points at 0 or below, which a logarithmic axis cannot show: {hidden}.")
     if kinds := Counter(row["guarantee"] for row in rows if "guarantee" in row):
@@ -154,13 +149,23 @@ def _fits(shown: Chart, fits: list[dict[str, Any]]) -> str:
 
 def _points(shown: Chart) -> str:
     rows = [
-        (", ".join(filter(None, (panel, line.label))), *map(rounded, point))
+        (", ".join(filter(None, (panel, line.label))), *_cells_of(point))
         for panel, lines in shown.panels.items()
         for line in lines
         for point in line.points
     ]
     header = ("line", words(shown.spec.x), "value", "low", "high", "repeats")
     return f"<details><summary>The points</summary>{_table(header, rows)}</details>"
+
+
+def _cells_of(point: Point) -> list[str]:
+    """One repeat that has no interval of its own is given none, since equal ends would say that it is exact."""
+    x, value, low, high, repeats = map(rounded, point)
+    return (
+        [x, value, "", "", repeats]
+        if point.repeats == 1 and point.low == point.high
+        else [x, value, low, high, repeats]
+    )
 
 
 def _table(header: Sequence[str], rows: Sequence[Iterable[Any]]) -> str:

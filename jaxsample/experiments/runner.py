@@ -19,7 +19,7 @@ from jaxsample.experiments.folder import CLAIMS, Folder
 from jaxsample.experiments.records import CellFile
 from jaxsample.experiments.table import Experiment
 from jaxsample.memory import physical_memory
-from jaxsample.runtime import describe_devices
+from jaxsample.runtime import Progress, describe_devices, progress_from
 
 _POLL_SECONDS = 0.5
 
@@ -30,7 +30,7 @@ def run(
     *,
     shard: str | None = None,
     retry_failed: bool = False,
-    progress: Callable[[str], None] | None = None,
+    progress: bool | Callable[[str], None] | None = None,
 ) -> Experiment:
     """Compute the cells of a config that the folder `out` lacks, and write its table.csv.
 
@@ -46,14 +46,27 @@ def run(
         out: The experiment's folder, which is made if need be.
         shard: "i/N" takes every Nth cell. i may count from 0 or from 1.
         retry_failed: Run the cells that failed before once more.
-        progress: A function that is given a line of text after each batch.
+        progress: False hides the bar of a long run. A function takes its place, and gets a line after each batch.
     """
     config = config if isinstance(config, Config) else read_config(config)
-    cells, folder, maker, tell = shard_of(config.cells, shard), Folder(out), ModelMaker(), progress or (lambda _: None)
+    cells, folder = shard_of(config.cells, shard), Folder(out)
+    tell = progress if callable(progress) else lambda _: None
     folder.begin(config.manifest)
     folder.refresh()
     if others := len(folder.saved.keys() - {cell.id for cell in config.cells}):
         tell(f"note: {others:,} finished cells in {folder.path} are not in this config: kept, but not in the table")
+    with progress_from(False if callable(progress) else progress) as tracker:
+        _finish(cells, folder, retry_failed, tell, tracker)
+    experiment = Experiment(folder, config.manifest)
+    experiment.write_csv()
+    return experiment
+
+
+def _finish(
+    cells: list[Cell], folder: Folder, retry_failed: bool, tell: Callable[[str], None], tracker: Progress
+) -> None:
+    """Work on the cells, or wait for other workers, until the folder has them all."""
+    maker = ModelMaker()
     void = {name: saved.file for name, saved in folder.saved.items() if retry_failed and saved.outcome.error}
 
     def due(among: list[Cell]) -> list[Cell]:
@@ -64,6 +77,8 @@ def run(
     waiting = False
     while left := due(cells):
         done, worked = len(cells) - len(left), False
+        tracker.begin(f"running {len(cells):,} cells", len(cells))
+        tracker.add(done)
         for batch in batches(left):
             with claiming(folder.path / CLAIMS, batch) as claimed:
                 folder.refresh()  # only now, since a worker saves before it lets go
@@ -74,6 +89,7 @@ def run(
                 seconds = time.perf_counter() - began
                 folder.save(CellFile(machine=machine(), seconds=seconds, cells=outcomes))
             done, worked = done + len(mine), True
+            tracker.add(len(mine))
             failures = [outcome.error for outcome in outcomes if outcome.error]
             failed = f"; {len(failures)} failed, first with {failures[0]}" if failures else ""
             tell(f"{done:,}/{len(cells):,}  {_describe(mine)}: {seconds:.1f} s{failed}")
@@ -82,9 +98,6 @@ def run(
                 tell(f"waiting for {len(held):,} cells that other workers hold")
             time.sleep(_POLL_SECONDS)
         waiting = not worked
-    experiment = Experiment(folder, config.manifest)
-    experiment.write_csv()
-    return experiment
 
 
 def shard_of(cells: list[Cell], shard: str | None) -> list[Cell]:

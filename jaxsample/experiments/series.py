@@ -13,7 +13,7 @@ from jaxsample.experiments.observe import student
 from jaxsample.experiments.records import FigureSpec
 from jaxsample.experiments.table import Experiment, Row
 
-_LEAST_REPEATS = 3
+LEAST_REPEATS = 3  # for an interval of their mean
 _REPLICATES = ("repeat", "seed")
 _SHORT = {"degree_threshold": "D", "branching_d": "d′", "epsilon": "ε"}
 _BARE = ("model", "method", "graph", "grid", "quantity", "measure")
@@ -129,7 +129,7 @@ def chart(experiment: Experiment, spec: FigureSpec) -> Chart:
         lines=names,
         xscale=(spec.xscale or _scale(xs, bool(spec.fit))) if _numeric(xs) else "category",
         yscale=spec.yscale or _scale(ys, spec.fit == "power"),
-        bars=spec.bars or ("repeats" if max(repeats, default=0) >= _LEAST_REPEATS else "bounds"),
+        bars=spec.bars or ("repeats" if max(repeats, default=0) >= LEAST_REPEATS else "bounds"),
     )
     panels = {
         label(panel[0], spec.panels): [_line(spec, line, along) for line in grouped(panel, names)]
@@ -170,7 +170,7 @@ def _point(spec: FigureSpec, rows: list[Row]) -> Point:
     geometric = spec.yscale == "log" and values.min() > 0
     scaled, back = (np.log(values), math.exp) if geometric else (values, float)
     mean = scaled.mean()
-    if spec.bars == "bounds" or count < _LEAST_REPEATS:
+    if spec.bars == "bounds" or count < LEAST_REPEATS:
         return Point(x, back(mean), float(lows.min()), float(highs.max()), count)
     margin = student(count - 1) * scaled.std(ddof=1) / math.sqrt(count)
     return Point(x, back(mean), back(mean - margin), back(mean + margin), count)

@@ -9,6 +9,7 @@ import xarray as xr
 
 from jaxsample import experiments
 from jaxsample.experiments.config import parse
+from jaxsample.experiments.figures import draw
 from jaxsample.experiments.fits import fit_line
 from jaxsample.experiments.folder import Folder
 from jaxsample.experiments.records import CellFile, Outcome, Reading, number
@@ -71,6 +72,45 @@ def test_the_interval_of_an_exponent_covers_it_when_small_sizes_are_noisier():
     assert abs(covered - 0.95) < 4 * math.sqrt(0.95 * 0.05 / trials)
     assert fit_line("power", [1, 2], [1, 3]).high == math.inf
     assert fit_line("power", [2, 2], [1, 3]) is None
+
+
+def drawn(experiment):
+    """The first figure's markers, as (x, y, is hollow), and the texts of its legends."""
+    figure = draw(chart(experiment, experiment.manifest.figures[0]))
+    (axes,) = figure.axes
+    markers = [
+        (x, y, line.get_markerfacecolor() == "white")
+        for line in axes.lines
+        if line.get_marker() in tuple("osDPX")
+        for x, y in line.get_xydata()
+    ]
+    legends = filter(None, [*figure.legends, axes.get_legend()])
+    return markers, [text.get_text() for legend in legends for text in legend.get_texts()]
+
+
+def test_only_points_that_would_hide_each_other_are_moved(tmp_path):
+    # The two series coincide at n = 100, and are far apart elsewhere.
+    markers, legend = drawn(planted(tmp_path, GRID + FIGURE, lambda at: 1e4 * (at["n"] / 100) ** at["fugacity"]))
+    xs = sorted(x for x, _, _ in markers)
+    assert xs[:2] + xs[4:] == [10, 10, 1000, 1000] and 90 < xs[2] < 97 and 103 < xs[3] < 110
+    assert "overlapping points are moved sideways" in legend
+
+
+def test_every_kind_of_mark_is_in_the_legend(tmp_path):
+    grid = GRID.replace("n = [10, 100, 1000]", "cases = [{ n = [10, 100], repeats = 3 }, { n = 1000 }]")
+    markers, legend = drawn(planted(tmp_path, grid.replace("repeats = 3\n", "") + FIGURE + "mark = 50", power))
+    assert sorted(round(math.log10(x)) for x, _, is_hollow in markers if is_hollow) == [3, 3]
+    for meaning in ("fugacity = 1", "fugacity = 2", "of the mean", "hollow", "filled", "no upper", "fitted", "n = 50"):
+        assert any(meaning in text for text in legend), meaning
+
+
+def test_a_single_repeat_is_given_no_interval_of_no_width(tmp_path):
+    config, folder = parse(GRID.replace("repeats = 3\n", "") + FIGURE, tmp_path / "c.toml"), Folder(tmp_path)
+    folder.begin(config.manifest)
+    cells = [Outcome(cell.id, cell.settings, [Reading("coupling_time", 77.0)]) for cell in config.cells]
+    folder.save(CellFile(machine={}, seconds=1, cells=cells))
+    page = experiments.report(tmp_path).page.read_text(encoding="utf-8")
+    assert page.count("<td>77</td>") == 6 and "6 of 6 points rest on one repeat" in page
 
 
 def test_users_text_stays_text_and_the_page_needs_no_other_file(tmp_path):
