@@ -1,0 +1,1 @@
+"""The parts of `jaxsample diagnose`: measuring, the verdict, the text and the figure."""
