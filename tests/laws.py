@@ -159,4 +159,5 @@ def zoo():
 
 
 def thresholds_of(model, dynamics):
-    return [None] if dynamics == "metropolis" else range(model.graph.max_degree + 1)
+    """A D for each set that can be summed out."""
+    return [None] if dynamics == "metropolis" else sorted({0, *model.graph.degrees.tolist()})
