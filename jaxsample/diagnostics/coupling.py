@@ -6,21 +6,28 @@ from typing import Any
 
 import numpy as np
 
-from jaxsample.dynamics import Dynamics, Patience, has_intervals, resolve
+from jaxsample.dynamics import Dynamics, Patience, RandomScan, SharedScan, has_intervals, resolve
 from jaxsample.errors import fraction, whole_number
+from jaxsample.models import FREE
+from jaxsample.packing import LANES, words_for
 from jaxsample.results import Estimate
-from jaxsample.runtime import MAX_TIME, Engine, Models, RunState, Watch
+from jaxsample.runtime import MAX_TIME, Engine, Models, Progress, Report, RunState, Watch, progress_from
 
 _RESOLUTION = 64
 _MOST_CHAINS = 1 << 24
 _PATIENCE = Patience(4096, 1e10)  # in site updates of all the chains
+_SHARING_SITES, _LEAST_SEQUENCES = 2048, 16
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class CouplingTimes:
-    """For each chain, the time by which all starts had met: infinite if they had not by `limit`."""
+    """For each chain, the time by which all starts had met: infinite if they had not by `limit`.
+
+    The first `independent` times are independent. Each later chain shares the sequence of sites of one of those.
+    """
 
     times: np.ndarray
+    independent: int
     limit: int
     dynamics: str
     degree_threshold: int | None
@@ -34,15 +41,17 @@ class CouplingTimes:
         from scipy.stats import binom
 
         share, confidence = fraction("share", share), fraction("confidence", confidence)
-        count, ordered = len(self.times), np.r_[0, np.sort(self.times), np.inf]
-        first, last = (int(rank) for rank in binom.interval(confidence, count, share))
+        count, ordered = len(self.times), np.r_[0, np.sort(self.times[: self.independent]), np.inf]
+        first, last = (int(rank) for rank in binom.interval(confidence, self.independent, share))
+        value = float(np.sort(self.times)[math.ceil(share * count) - 1])
+        sharing = f" on {self.independent:,} sequences of sites" if self.independent < count else ""
         return Estimate(
-            value=float(ordered[math.ceil(share * count)]),
-            low=float(min(ordered[first], self.limit)),
-            high=float(ordered[last + 1]),
+            value=value,
+            low=float(min(ordered[first], value, self.limit)),
+            high=float(max(ordered[last + 1], value)),
             confidence=confidence,
             quantity=f"coupling time, {share:g} quantile",
-            method=f"{count:,} intervals, {np.isinf(self.times).sum():,} still open at {self.limit:,}",
+            method=f"{count:,} intervals{sharing}, {np.isinf(self.times).sum():,} still open at {self.limit:,}",
             dynamics=self.dynamics,
             degree_threshold=self.degree_threshold,
             unit=self.unit,
@@ -60,12 +69,16 @@ def coupling_times(
     *,
     max_sweeps: int | None = None,
     seed: Any = 0,
+    progress: bool | Report | Progress | None = None,
 ) -> Any:
     """The first time at which the bounding interval of each chain (Huber) is a single state.
 
     By then every start gives the same state, so TV(t) ≤ P(time > t) from the worst start. Times past 128 are rounded
     up, by at most 1/64. An interval that stays open proves nothing: for matchings they often do while the chain mixes.
     `max_sweeps` is from 256 to 4,096 by default, by the model's size; for "random", a sweep is |U| steps.
+
+    Under "random", a model of 2,048 free sites or more has one sequence of sites for every 32 chains, and at least 16
+    sequences. The interval of a quantile rests on one chain of each, so more `chains` narrow it.
 
     >>> import jaxsample as js
     >>> coupling_times(js.HardCore(js.gnp(10, 0)), chains=4).times  # without edges, one sweep forgets everything
@@ -75,26 +88,41 @@ def coupling_times(
     dynamics = resolve(dynamics, has_intervals)
     threshold = dynamics.threshold(degree_threshold)
     max_sweeps = None if max_sweeps is None else whole_number("max_sweeps", max_sweeps, 1, MAX_TIME)
-    if not models.each:
-        return []
-    engine = Engine(models.each, models.keys(seed), dynamics, threshold)
-    limits = np.zeros(len(models.each), np.int64)
-    for position, each in enumerate(models.each):
-        patience = _PATIENCE.limit(chains * max(each.n_sites, 1) * dynamics.slowdown)
-        limits[position] = min((max_sweeps or patience) * engine.sweep_length(position), MAX_TIME)
-    watch = Watch(RunState(models.each, chains, dynamics, only=()), _looks(int(limits.max())), limits)
-    watch.run(engine, limits.min() / 4)
-    found = [
+    keys, found = models.keys(seed), {}
+    sharing = [dynamics == RandomScan() and (each.fixed == FREE).sum() >= _SHARING_SITES for each in models.each]
+    with progress_from(progress) as tracker:
+        for shares in sorted(set(sharing)):
+            positions = [position for position, each in enumerate(sharing) if each == shares]
+            some, their_keys = [models.each[p] for p in positions], [keys[p] for p in positions]
+            moved_by = SharedScan(by_word=True) if shares else dynamics
+            engine = Engine(some, their_keys, moved_by, threshold, progress=tracker)
+            found |= dict(zip(positions, watched_intervals(engine, chains, max_sweeps), strict=True))
+    return [found[position] for position in range(len(found))] if models.batch else found[0]
+
+
+def watched_intervals(engine: Engine, chains: int, max_sweeps: int | None = None) -> list[CouplingTimes]:
+    """The coupling times of each of the engine's models."""
+    dynamics, shares = engine.dynamics, isinstance(engine.dynamics, SharedScan)
+    independent = max(words_for(chains), min(chains, _LEAST_SEQUENCES)) if shares else chains
+    running = LANES * independent if shares else chains
+    sweep_lengths = [engine.sweep_length(position) for position in engine.positions]
+    patiences = [_PATIENCE.limit(running * max(each.n_sites, 1) * dynamics.slowdown) for each in engine.models]
+    limits = np.minimum(np.multiply(max_sweeps or patiences, sweep_lengths, dtype=np.int64), MAX_TIME)
+    # An interval stays open until each of its sites has been updated.
+    looks = [look for look in _looks(int(limits.max())) if not 0 < look < min(sweep_lengths)]
+    watch = Watch(RunState(engine.models, running, dynamics, only=()), looks, limits)
+    watch.run(engine, limits.min() / 4, stage="closing intervals")
+    return [
         CouplingTimes(
-            times=watch.times(position),
+            times=watch.times(position).reshape(independent, -1).T.ravel()[:chains],
+            independent=independent,
             limit=int(limit),
-            dynamics=dynamics.name,
+            dynamics=RandomScan.name if shares else dynamics.name,
             degree_threshold=engine.thresholds[position],
             unit=dynamics.unit,
         )
         for position, limit in enumerate(limits)
     ]
-    return found if models.batch else found[0]
 
 
 def _looks(until: int) -> list[int]:

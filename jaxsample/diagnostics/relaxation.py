@@ -1,26 +1,29 @@
 """The spectral gap of a large model, from the slowest mode of stationary replicas."""
 
 import math
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
-from statistics import NormalDist
 from typing import Any
 
 import numpy as np
 
 from jaxsample.arrays import power_of_two
-from jaxsample.diagnostics.coupling import coupling_times
+from jaxsample.diagnostics.gap_bounds import gaps_from_below
 from jaxsample.diagnostics.influence.modes import top_modes
 from jaxsample.diagnostics.influence.replicas import CHAINS, Replicas, Run, ratio, stationary_runs
 from jaxsample.diagnostics.influence.sites import free_sites
-from jaxsample.dynamics import Dynamics, is_one_chain, resolve
+from jaxsample.dynamics import Dynamics, RandomScan, SharedScan, is_one_chain, resolve
 from jaxsample.errors import fraction
+from jaxsample.packing import LANES
+from jaxsample.plan import Threshold
 from jaxsample.results import Estimate
-from jaxsample.runtime import Models
-from jaxsample.seeds import StreamTag, fold, seed_of
+from jaxsample.runtime import ADVANCE, Engine, Models, Progress, Report, compiling, progress_from
+from jaxsample.seeds import StreamTag, fold
 
 _USUAL_SPINS, _LEAST_DRAWS, _MOST_DRAWS = 2.5e8, 4, 64
 _LAGS = (1, 3, 5, 9, 15, 31)  # odd, so that λ^t keeps the order of the eigenvalues
-_MOST_DROP, _INTERVALS = 0.75, 128
+_MOST_DROP = 0.75
+_SAMPLES_A_SITE = 512  # with so many, the directions hardly favour the chains that fitted them, which may choose too
 
 
 def gap_estimate(
@@ -31,14 +34,15 @@ def gap_estimate(
     confidence: float = 0.95,
     *,
     accept_diagnosed: bool = False,
+    progress: bool | Report | Progress | None = None,
 ) -> Any:
     """1 - λ2 for one step or sweep, from samples.
 
     For any f and odd t, corr(f(X_0), f(X_t)) ≤ λ2^t in a reversible stationary chain. `value` and `high` come from the
     slowest linear f that is found, measured on other chains: they bound the gap from **above**, and are tight only if
-    the slowest mode is nearly linear. `low` comes from |λ2|^t ≤ P(an interval is open at t), and is 0 where intervals
-    do not close, and for "metropolis". For "sweep", λ2 is that of a sweep averaged over the orders of its colour
-    classes and their reverses. The chains start from `js.sample`, which is given `accept_diagnosed`.
+    the slowest mode is nearly linear. `low` comes from the times at which intervals close, and is 0 where they do not,
+    and for "metropolis". For "sweep", λ2 is that of a sweep averaged over the orders of its colour classes and their
+    reverses. The chains start from `js.sample`, which is given `accept_diagnosed`.
 
     >>> import jaxsample as js
     >>> gap = gap_estimate(js.HardCore(js.gnp(20, 0)))  # without edges the gap is 1/n
@@ -57,35 +61,31 @@ def gap_estimate(
             run = run._replace(thin=1, test_delay=run.draws + run.key[0] % 2**30)
         runs.append(run)
 
-    found, reversible = {}, {}
-    for position, result, guarantee in stationary_runs(runs, chain, threshold, accept_diagnosed=accept_diagnosed):
-        moving = free_sites(result.model) & ~result.summed_out
-        reversible[position] = chain.is_reversible(result.model, result.degree_threshold)
-        if moving.any():
-            lags = _LAGS if reversible[position] else (1,)
-            estimate = _from_above(Replicas(result, moving), runs[position], chain, lags, confidence)
-        else:
-            estimate = Estimate(value=1.0, low=1.0, high=1.0, method="the chain has one state")
-        found[position] = replace(estimate, degree_threshold=result.degree_threshold, guarantee=guarantee)
+    found = {}
+    moved_by = SharedScan(by_word=True) if chain == RandomScan() else chain
+    with progress_from(progress) as tracker, _compiling_ahead(runs, moved_by, threshold):
+        options: dict[str, Any] = {"accept_diagnosed": accept_diagnosed, "progress": tracker}
+        for position, result, guarantee in stationary_runs(runs, moved_by, threshold, **options):
+            if (moving := free_sites(result.model) & ~result.summed_out).any():
+                tracker.begin("finding the slowest mode")
+                lags = _LAGS if chain.is_reversible(result.model, result.degree_threshold) else (1,)
+                estimate = _from_above(Replicas(result, moving), runs[position], moved_by, lags, confidence)
+            else:
+                estimate = Estimate(value=1.0, low=1.0, high=1.0, method="the chain has one state")
+            found[position] = replace(estimate, degree_threshold=result.degree_threshold, guarantee=guarantee)
 
-    # The sampler's pilot has already found out whose intervals close.
-    closing = [
-        position
-        for position, each in found.items()
-        if chain.has_intervals and not each.low and each.guarantee and each.guarantee.route == "coupling"
-    ]
-    if closing:
-        seeds = [seed_of(fold(runs[position].key, 1)) for position in closing]
-        coupled = coupling_times([runs[each].model for each in closing], _INTERVALS, dynamics, threshold, seed=seeds)
-        # The last of N times is exceeded with probability above 1 - α^(1/N) in only a share α of runs.
-        log_open = math.log1p(-(((1 - confidence) / 2) ** (1 / _INTERVALS)))
-        for position, intervals in zip(closing, coupled, strict=True):
-            time = max(intervals.times.max(), 1)
-            # Without reversibility, corr(f_0, f_t) ≤ √P(open at t), and 1 - corr grows at most as t².
-            low = -math.expm1(log_open / time) if reversible[position] else -math.expm1(log_open / 2) / time**2
-            estimate = found[position]
-            method = estimate.method + (", and from below by coupling" if low else "")
-            found[position] = replace(estimate, low=min(low, estimate.value) + 0.0, method=method)
+        # The sampler's pilot has already found out whose intervals close.
+        closing = [
+            position
+            for position, each in found.items()
+            if chain.has_intervals and not each.low and each.guarantee and each.guarantee.route == "coupling"
+        ]
+        some, keys = [runs[p].model for p in closing], [fold(runs[p].key, 1) for p in closing]
+        lows = gaps_from_below(some, keys, chain, threshold, (1 - confidence) / 2, tracker)
+    for position, low in zip(closing, lows, strict=True):
+        estimate = found[position]
+        method = estimate.method + (", and from below by coupling" if low else "")
+        found[position] = replace(estimate, low=min(low, estimate.value), method=method)
     labels: dict[str, Any] = {"quantity": "spectral gap", "dynamics": chain.name, "unit": chain.unit}
     labelled = [replace(found[position], **labels) for position in range(len(runs))]
     return labelled if models.batch else labelled[0]
@@ -99,18 +99,27 @@ def relaxation_time(
     confidence: float = 0.95,
     *,
     accept_diagnosed: bool = False,
+    progress: bool | Report | Progress | None = None,
 ) -> Any:
     """1 / (1 - λ2) in steps or sweeps, from `gap_estimate`: `value` and `low` bound it from **below**.
 
     `high` is infinite where intervals do not close. For a small model, `transition_operator` has the exact figure.
     """
-    gaps = gap_estimate(model, dynamics, degree_threshold, seed, confidence, accept_diagnosed=accept_diagnosed)
+    options: dict[str, Any] = {"accept_diagnosed": accept_diagnosed, "progress": progress}
+    gaps = gap_estimate(model, dynamics, degree_threshold, seed, confidence, **options)
     return [relaxation_from(gap) for gap in gaps] if isinstance(gaps, list) else relaxation_from(gaps)
 
 
 def relaxation_from(gap: Estimate) -> Estimate:
     value, low, high = (1 / each if each > 0 else math.inf for each in (gap.value, gap.high, gap.low))
     return replace(gap, value=value, low=low, high=high, quantity="relaxation time", method=f"1 / gap ({gap.method})")
+
+
+def _compiling_ahead(runs: list[Run], chain: Dynamics, threshold: Threshold) -> AbstractContextManager[None]:
+    """Compiling is most of the call for one model, so its chain compiles while its starts are drawn."""
+    if len(runs) != 1:
+        return nullcontext()
+    return compiling(Engine([runs[0].model], [runs[0].key], chain, threshold, usual_words=CHAINS // LANES), ADVANCE)
 
 
 def _from_above(replicas: Replicas, run: Run, chain: Dynamics, lags: tuple[int, ...], confidence: float) -> Estimate:
@@ -122,17 +131,20 @@ def _from_above(replicas: Replicas, run: Run, chain: Dynamics, lags: tuple[int, 
     flips = replicas.share_of_ones(lambda words, rows: words[rows, :, 1:] ^ words[rows, :, :-1], replicas.sites)
     weights = flips + 1 / (replicas.fit.chains * run.draws)
     basis = top_modes(replicas, weights, 1.0, np.random.default_rng(run.key)).basis
-    values, score = replicas.choose.project(basis), NormalDist().inv_cdf((1 + confidence) / 2)
+    values = replicas.choose.project(basis)
+    if replicas.fit.chains * run.draws >= _SAMPLES_A_SITE * len(replicas.sites):
+        values = np.concatenate([values, replicas.fit.project(basis)])
 
     def gaps(series: np.ndarray, lag: int) -> tuple[float, float]:
-        drop, margin = _decorrelation(series, lag, score, chain.shares_order)
+        drop, margin = _decorrelation(series, lag, confidence, chain)
         value, high = (min(_gap(each, lag * run.thin), largest) for each in (drop, drop + margin))
         return value, high
 
     mixtures = _slowest_mixtures(values, [lag for lag in lags if 2 * lag <= run.draws])
     # A correlation that has nearly died is mostly fitted noise, and its t-th root would look like a slow mode.
-    alive = [lag for lag, mix in mixtures.items() if _decorrelation(values @ mix, lag, 0, False)[0] < _MOST_DROP]
-    lag = min(alive or [1], key=lambda lag: gaps(values @ mixtures[lag], lag)[1])
+    mixed = {lag: values @ mixture for lag, mixture in mixtures.items()}
+    alive = [lag for lag, series in mixed.items() if _decorrelation(series, lag, confidence, chain)[0] < _MOST_DROP]
+    lag = min(alive or [1], key=lambda lag: gaps(mixed[lag], lag)[1])
     value, high = gaps(replicas.test.project((basis @ mixtures[lag])[:, None])[:, :, 0], lag)
     method = f"from above by the slowest linear mode at lag {lag * run.thin:,}"
     method += " of shuffled sweeps" if chain.shares_order else ""
@@ -152,14 +164,19 @@ def _slowest_mixtures(values: np.ndarray, lags: list[int]) -> dict[int, np.ndarr
     return mixtures
 
 
-def _decorrelation(series: np.ndarray, lag: int, score: float, shared_order: bool) -> tuple[float, float]:
+def _decorrelation(series: np.ndarray, lag: int, confidence: float, chain: Dynamics) -> tuple[float, float]:
     """1 - corr(f_0, f_lag) for a centred chain × draw series, and how far its upper confidence limit lies above it."""
+    from scipy.special import stdtrit
+
     changes = (series[:, lag:] - series[:, :-lag]) ** 2 / 2
     squares = (series[:, lag:] ** 2 + series[:, :-lag] ** 2) / 2
     if not squares.any():
         return 1.0, math.inf
-    drop, error = ratio(changes.mean(axis=1), squares.mean(axis=1))
-    if shared_order:  # all chains take the classes in one order, so that part of the error shows only along time
+    # Chains that share their sites are not independent, so the error comes from the spread between their words.
+    independent = len(series) // LANES if isinstance(chain, SharedScan) else len(series)
+    drop, error = ratio(*(each.reshape(independent, -1).mean(axis=1) for each in (changes, squares)))
+    score = float(stdtrit(independent - 1, (1 + confidence) / 2))
+    if chain.shares_order:  # all chains take the classes in one order, so that part of the error shows only along time
         error = math.hypot(error, math.sqrt(lag) * ratio(changes.mean(axis=0), squares.mean(axis=0))[1])
     # Where moves are few the normal limit is too low, and is 0 with none: allow for score² more of the largest.
     unseen_moves = score**2 * lag * max(changes.max() / squares.mean(), 2) / changes.size

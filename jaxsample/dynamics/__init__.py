@@ -6,6 +6,7 @@ from jaxsample.dynamics.base import Dynamics, Patience, Snapshot
 from jaxsample.dynamics.cliques import Cliques
 from jaxsample.dynamics.metropolis import Metropolis
 from jaxsample.dynamics.random_scan import RandomScan
+from jaxsample.dynamics.shared_scan import SharedScan
 from jaxsample.dynamics.sweep import Sweep
 from jaxsample.dynamics.tempering import Tempering
 from jaxsample.errors import BadInput, one_of

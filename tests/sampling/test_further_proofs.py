@@ -173,7 +173,7 @@ def test_certified_cliques_resume_bit_for_bit(tmp_path, monkeypatch):
     assert (resumed.guarantee, np.array_equal(resumed.words, unbroken.words)) == (unbroken.guarantee, True)
 
 
-def test_single_site_steps_learn_of_a_stall_from_sweeps(monkeypatch):
+def test_single_site_steps_learn_of_a_stall_from_shared_sites(monkeypatch):
     with_plain_intervals_only(monkeypatch)
     monkeypatch.setattr("jaxsample.dynamics.RandomScan.advance", None)
     with pytest.raises(js.NotMixed, match="intervals stall"):

@@ -113,10 +113,16 @@ def test_bounds_hold_every_chain_and_a_proof_does_not_depend_on_its_start(name):
     assert np.array_equal(proven, js.sample(model, 512, degree_threshold=threshold).words)
 
 
-@pytest.mark.parametrize("dynamics", ["sweep", "random"])
+def test_certified_samples_that_share_their_sites_wait_for_every_chain(start_too_late):
+    options = {"chains": CHAINS // 4, "dynamics": "random", "degree_threshold": 3}
+    certified, perfect = js.sample(ZOO["hardcore"], epsilon=0.3, **options), js.sample(ZOO["hardcore"], **options)
+    assert (certified.guarantee.kind, certified.guarantee.epsilon) == ("certified", 0.3)
+    assert np.array_equal(certified.words, perfect.words)
+
+
 @pytest.mark.parametrize("name", ["hardcore", "ising", "matchings"])
-def test_certified_samples_differ_from_perfect_ones_in_few_chains(name, dynamics, start_too_late):
-    options = {"chains": CHAINS // 4, "dynamics": dynamics, "degree_threshold": 3}
+def test_certified_samples_differ_from_perfect_ones_in_few_chains(name, start_too_late):
+    options = {"chains": CHAINS // 4, "degree_threshold": 3}
     certified, perfect = js.sample(ZOO[name], epsilon=0.3, **options), js.sample(ZOO[name], **options)
     assert (certified.guarantee.kind, certified.guarantee.epsilon) == ("certified", 0.3)
     assert 0 < count_chains(np.bitwise_or.reduce(certified.words ^ perfect.words)) <= 0.3 * CHAINS / 4

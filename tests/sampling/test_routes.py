@@ -15,7 +15,7 @@ PINS = [
     ("fixed", "ising-signed", {"dynamics": "metropolis", "steps": 40}, "756180176857"),
     ("fixed", "ising-signed", {"dynamics": "tempering", "sweeps": 6}, "e13ae480cdd4"),
     ("coupling", "hardcore", {"degree_threshold": 3}, "a118dab031c0"),
-    ("coupling", "hardcore", {"dynamics": "random", "epsilon": 0.2}, "5c3f4ccdfaf3"),
+    ("coupling", "hardcore", {"dynamics": "random", "epsilon": 0.2}, "06772340a514"),
     ("elimination", "matchings", {}, "0fcf60ac4c20"),
     ("diagnosis", "hardcore", {"degree_threshold": 3}, "0f064da0fd24"),
     ("diagnosis", "ising-signed", {"dynamics": "tempering"}, "4c9d29ed3c1d"),

@@ -14,7 +14,7 @@ from jaxsample.models import Model
 from jaxsample.plan.threshold import auto_thresholds
 from jaxsample.plan.union import Union
 from jaxsample.results import Estimate
-from jaxsample.runtime import Models
+from jaxsample.runtime import Models, Progress, Report, progress_from
 from jaxsample.seeds import seed_of
 
 _DYNAMICS = ("random", "metropolis", "sweep", "block")
@@ -56,12 +56,13 @@ def spectral_gap(
     seed: Any = 0,
     confidence: float = 0.95,
     accept_diagnosed: bool = False,
+    progress: bool | Report | Progress | None = None,
 ) -> Any:
     """An `Estimate` of 1 - λ2 for one step; for a list of models, a list of them.
 
-    It is exact up to 2^20 states on U, and past that comes from the slowest mode of stationary replicas. A sweep is not
-    reversible: its exact figure is 1 - |λ2| when the sampler's first order of classes is repeated, and its estimate
-    is for the mean over all orders, the operator's `shuffled_gap`. `accept_diagnosed` is as for `js.sample`.
+    It is exact up to 2^20 states on U, and past that comes from the slowest mode of stationary replicas. A list's
+    replicas run together. For "sweep", λ2 is that of a sweep averaged over the orders of its colour classes and their
+    reverses, whether it is exact or estimated. `accept_diagnosed` and `progress` are as for `js.sample`.
 
     >>> import jaxsample as js
     >>> print(spectral_gap(js.HardCore(js.grid(1, 2))))
@@ -78,14 +79,20 @@ def spectral_gap(
                 raise
             return None
 
-    gaps = [exact(each) for each in models.each]
-    if large := [position for position, gap in enumerate(gaps) if gap is None]:
-        from jaxsample.diagnostics.relaxation import gap_estimate
+    with progress_from(progress) as tracker:
+        tracker.begin("exact gaps", len(models.each))
+        gaps = []
+        for each in models.each:
+            gaps.append(exact(each))
+            tracker.add(1)
+        if large := [position for position, gap in enumerate(gaps) if gap is None]:
+            from jaxsample.diagnostics.relaxation import gap_estimate
 
-        batch, seeds = [models.each[position] for position in large], [seed_of(keys[position]) for position in large]
-        found = gap_estimate(batch, dynamics, degree_threshold, seeds, confidence, accept_diagnosed=accept_diagnosed)
-        for position, gap in zip(large, found, strict=True):
-            gaps[position] = gap
+            batch, seeds = [models.each[p] for p in large], [seed_of(keys[p]) for p in large]
+            options: dict[str, Any] = {"accept_diagnosed": accept_diagnosed, "progress": tracker}
+            found = gap_estimate(batch, dynamics, degree_threshold, seeds, confidence, **options)
+            for position, gap in zip(large, found, strict=True):
+                gaps[position] = gap
     return gaps if models.batch else gaps[0]
 
 

@@ -74,7 +74,7 @@ class Operator(ABC):
 
     @property
     def gap(self) -> float:
-        """1 - λ2, and for a sweep 1 - |λ2|. A chain with one state has gap 1."""
+        """1 - λ2; for a sweep in a given order, 1 - |λ2|. A chain with one state has gap 1."""
         return self.gap_estimate.value
 
     @cached_property

@@ -53,6 +53,17 @@ def interactions(model: Model, sites: np.ndarray, others: np.ndarray) -> Iterato
         yield row[others]
 
 
+def _has_many_free_choices(model: Model, sites: np.ndarray, alone: np.ndarray) -> bool:
+    """Whether a greedy state has so many sites at 1 that its subsets alone are past the limit."""
+    gains, ones = alone.astype(float), 0
+    for turn, together in enumerate(interactions(model, sites, sites)):
+        if gains[turn] > EXCLUDED / 2:
+            gains, ones = gains + together, ones + 1
+            if 1 << ones > MAX_STATES:
+                return True
+    return False
+
+
 def list_states(model: Model, sites: np.ndarray, what: str) -> States:
     """Add one site at a time: each state that admits it gets a child, and each flip between two such states a copy."""
     refusal = TooLarge(
@@ -64,6 +75,8 @@ def list_states(model: Model, sites: np.ndarray, what: str) -> States:
         raise refusal
     log_weights, flips = np.zeros(1), np.zeros((3, 0), np.int32)
     alone = model.log_odds(np.maximum(model.fixed, 0))[sites]
+    if _has_many_free_choices(model, sites, alone):
+        raise refusal
     for turn, together in enumerate(interactions(model, sites, sites)):
         place, lower, upper = flips
         gains = alone[turn] + np.bincount(upper, together[place], len(log_weights))

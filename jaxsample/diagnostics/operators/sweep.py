@@ -30,7 +30,7 @@ _class_orders = standard_settings()(jax.jit(jax.vmap(class_order, in_axes=(None,
 class SweepOperator(Operator):
     """P is one sweep in `order`. Unless an order was given, that is the sampler's in its first sweep.
 
-    The spectrum and the gaps describe that order, repeated. Laws, curves, the mixing time and its bounds follow the
+    The matrix and its spectrum describe that order. The gap, laws, curves, the mixing time and its bounds follow the
     sampler, which shuffles the classes from sweep to sweep.
     """
 
@@ -94,23 +94,33 @@ class SweepOperator(Operator):
         return self._project(columns, self._first if transposed else self._first[::-1])
 
     def _gap(self) -> tuple[float, float, float]:
-        value = max(1 - spectral_radius(self._balanced, self._root), 0.0)
+        value = max(self._repeated_gap if self._given else self._gap_of_mean_sweep(), 0.0)
         return value, value - 1e-11, value + 1e-11
 
-    @cached_property
+    @property
     def shuffled_gap(self) -> float:
-        """1 - λ2 of the mean sweep over all orders of the classes and their reverses. Large graphs estimate this."""
-        count = len(self._classes)
-        if self._given or not count or len(self._commuting_sets()) == 1:
-            return self.gap
+        """Another name for `gap`."""
+        return self.gap
+
+    @cached_property
+    def _repeated_gap(self) -> float:
+        """1 - |λ2| of the sweep in `order`."""
+        return 1 - spectral_radius(self._balanced, self._root)
+
+    def _gap_of_mean_sweep(self) -> float:
+        """1 - λ2 of the mean over all orders of the classes and their reverses. Large graphs estimate this."""
+        if len(self._commuting_sets()) == 1:
+            return 1.0
+        kinds = [np.flatnonzero(self._kinds == kind).tolist() for kind in np.unique(self._kinds)]
+        count = max(map(len, kinds))
         if count > _MOST_CLASSES or self.n_states << count > _MOST_ENTRIES:
             raise TooLarge(
-                f"The chain has {count} classes, past the limit of {_MOST_CLASSES} classes or {_MOST_ENTRIES:,} states "
-                "× subsets of classes.",
-                Phrase(" Use js.diagnostics.gap_estimate."),
+                f"A sweep shuffles {count} classes, past the limit of {_MOST_CLASSES} classes or {_MOST_ENTRIES:,} "
+                "states × subsets of classes for its exact gap.",
+                Phrase(" Use js.spectral_gap, which estimates it."),
             )
-
-        kinds = [np.flatnonzero(self._kinds == kind).tolist() for kind in np.unique(self._kinds)]
+        # The orders of one kind of class hold their own reverses, unless the sites of a star take turns.
+        ways = (1,) if len(kinds) == 1 and self._kinds[0] < LONE_STARS else (1, -1)
 
         def mean_of_kind(way: int, column: np.ndarray, classes: list[int]) -> np.ndarray:
             means: dict[frozenset[int], Any] = {frozenset(): column}  # over the orders of each subset of the classes
@@ -122,13 +132,13 @@ class SweepOperator(Operator):
             return means.popitem()[1]
 
         def mean_sweep(column: np.ndarray) -> np.ndarray:
-            return np.mean([reduce(partial(mean_of_kind, way), kinds[::way], column) for way in (1, -1)], axis=0)
+            return np.mean([reduce(partial(mean_of_kind, way), kinds[::way], column) for way in ways], axis=0)
 
         def in_parts(columns: np.ndarray) -> np.ndarray:
             parts = np.array_split(columns, math.ceil((columns.size << count) / _MOST_ENTRIES), axis=1)
             return np.hstack([mean_sweep(part) for part in parts])
 
-        return 1 - top_value(in_parts, self._root) if self.n_states > 1 else 1.0
+        return 1 - top_value(in_parts, self._root)
 
     def _commuting_sets(self) -> list[np.ndarray]:
         """Sets of sites whose updates make one projection. The sites of a star conflict, so each stands alone."""
@@ -139,8 +149,9 @@ class SweepOperator(Operator):
         ]
 
     def _meaning(self) -> str:
-        order = "the given order" if self._given else "the sampler's first order of classes, repeated"
-        return f"1 - |λ2| of the operator on {self.n_states:,} states, in {order}"
+        if self._given:
+            return f"1 - |λ2| of the operator on {self.n_states:,} states, in the given order"
+        return f"{super()._meaning()}, averaged over shuffled sweeps"
 
     def _contractions(self) -> tuple[float, float]:
         """Without reversibility the upper bound needs a singular value; with shuffling, one for every order."""
@@ -148,7 +159,7 @@ class SweepOperator(Operator):
             return 1.0, 1.0
         if self.homogeneous:
             square = top_value(lambda columns: self._balanced(self._balanced(columns), transposed=True), self._root)
-            return self.gap_estimate.high, 1 - math.sqrt(max(square, 0)) - 1e-11
+            return self._repeated_gap + 1e-11, 1 - math.sqrt(max(square, 0)) - 1e-11
         # The detectability lemma: in any order of c projections, σ² ≤ 1 / (1 + gap(Σ (I - P_i)) / (c - 1)²).
         projections = self._commuting_sets()
         count = len(projections)

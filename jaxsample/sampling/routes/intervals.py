@@ -1,12 +1,12 @@
 """Perfect or certified samples by coupling from the past, where a pilot's intervals close."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from jaxsample.dynamics import Patience, RandomScan, Sweep
+from jaxsample.dynamics import Patience, RandomScan, SharedScan
 from jaxsample.pilots import closing_times
 from jaxsample.results import Guarantee
 from jaxsample.runtime import MAX_TIME, Engine
@@ -15,7 +15,6 @@ from jaxsample.sampling.routes.base import Finding, Route, Sampled, Sampling, by
 QUICK, PATIENT = Patience(256, math.inf), Patience(1 << 14, 5e8)
 _STALLED = Finding(reason="intervals stall")
 _USUAL_OPEN_SHARE = 1e-4
-_WORTH_SCREENING = 2e4  # packed updates in a sweep's time, above which a stall takes longer to see than compiling
 
 
 @dataclass(frozen=True)
@@ -29,11 +28,11 @@ class ByCoupling(Route):
         return finding.needs_a_proof and sampling.engine.dynamics.has_intervals and is_worth_trying
 
     def attempt(self, sampling: Sampling, findings: Mapping[int, Finding]) -> dict[int, Finding]:
-        hopeful = findings.keys() - _stall_in_sweeps(sampling, findings) if self.patience == QUICK else findings.keys()
+        engine, given = _coupled_engine(sampling.engine, findings), sampling.request.max_sweeps
         most_sweeps = QUICK.sweeps if self.patience == QUICK else MAX_TIME
-        sweeps = {position: min(sampling.patience(position, self.patience), most_sweeps) for position in hopeful}
-        tried = self.piloted(sampling, sampling.engine.only(hopeful), sweeps, f"closing-{self.patience.sweeps}")
-        found = dict.fromkeys(findings, _STALLED) | tried
+        costs = {position: engine.dynamics.slowdown * engine.models[position].sweep_cost for position in findings}
+        sweeps = {position: min(given or self.patience.limit(cost), most_sweeps) for position, cost in costs.items()}
+        found = self.piloted(sampling, engine, sweeps, f"closing-{self.patience.sweeps}")
         for position, before in findings.items():
             if before.others:
                 fewest = min(found[position].open_sites, before.open_sites)
@@ -44,7 +43,7 @@ class ByCoupling(Route):
 
     def piloted(self, sampling: Sampling, engine: Engine, sweeps: Mapping[int, int], name: str) -> dict[int, Finding]:
         """What a pilot of at most so many sweeps finds for each of the engine's models."""
-        allowed, limits = sampling.request.allowed_open, {p: in_units(engine, p, sweeps[p]) for p in sorted(sweeps)}
+        allowed, limits = _allowed_open(sampling, engine), {p: in_units(engine, p, sweeps[p]) for p in sorted(sweeps)}
         closed, slow, open_sites = closing_times(engine, limits, sampling.pilot_store(name, limits))
         found = {position: replace(_STALLED, open_sites=open_sites[position]) for position in limits}
         for position in slow:
@@ -63,7 +62,12 @@ class ByCoupling(Route):
         return found
 
     def sample(self, sampling: Sampling, findings: Mapping[int, Finding]) -> dict[int, Sampled]:
-        return self.coupled(sampling, sampling.engine, findings, "coupling from the past")
+        title = "coupling from the past"
+        # These were finished under a checkpoint of version 1. Their unproven chains must not run on under other bits.
+        kept = {position: finding for position, finding in findings.items() if sampling.old_schedule[position].any()}
+        due = {position: finding for position, finding in findings.items() if position not in kept}
+        outcomes = self.coupled(sampling, sampling.engine, kept, title)
+        return outcomes | self.coupled(sampling, _coupled_engine(sampling.engine, due), due, title)
 
     def coupled(
         self, sampling: Sampling, engine: Engine, findings: Mapping[int, Finding], title: str
@@ -72,25 +76,25 @@ class ByCoupling(Route):
         outcomes: dict[int, Sampled] = {}
         assert sampling.coupling is not None
         for back, positions in by_length({p: finding.length for p, finding in findings.items()}).items():
-            sampling.coupling.run(engine.only(positions), back, request.allowed_open)
+            sampling.coupling.run(engine.only(positions), back, _allowed_open(sampling, engine))
             method = f"{title}, starting {back:,} {engine.dynamics.unit} back or more"
             guarantee = Guarantee("exact", method, None, "coupling", back)
-            if request.allowed_open:  # even if every interval closed, stopping there depended on the samples
+            if request.allowed_open:  # even if every interval closed, stopping there may have depended on the samples
                 guarantee = replace(guarantee, kind="certified", epsilon=request.epsilon)
             outcomes |= dict.fromkeys(positions, Sampled(guarantee, 0))
         return outcomes
 
 
-def _stall_in_sweeps(sampling: Sampling, findings: Mapping[int, Finding]) -> set[int]:
-    """Single-site steps move intervals by the rule of a sweep, which shows a stall a hundred times sooner."""
-    engine = sampling.engine
-    if not isinstance(engine.dynamics, RandomScan):
-        return set()
-    costs = {position: engine.dynamics.slowdown * engine.models[position].sweep_cost for position in findings}
-    limits = {position: QUICK.sweeps for position, cost in costs.items() if cost > _WORTH_SCREENING}
-    sweeps = engine.replanned(Sweep(), engine.threshold, limits)
-    closed, slow, _ = closing_times(sweeps, limits, sampling.pilot_store("screening", limits))
-    return limits.keys() - closed.keys() - set(slow)
+def _coupled_engine(engine: Engine, positions: Iterable[int]) -> Engine:
+    """A perfect sample has the model's law whatever the sequence of sites, so Figure 1's chains may share theirs."""
+    if engine.dynamics == RandomScan():
+        return engine.replanned(SharedScan(), engine.threshold, positions)
+    return engine.only(positions)
+
+
+def _allowed_open(sampling: Sampling, engine: Engine) -> int:
+    """Chains that share their sites are independent only once all of them have met."""
+    return 0 if isinstance(engine.dynamics, SharedScan) else sampling.request.allowed_open
 
 
 def _shared_lengths(times: list[int], perfect: bool) -> list[int]:

@@ -105,9 +105,9 @@ def test_a_sweep_in_the_samplers_order_and_in_a_given_one(seed):
     matrix = dense(oracle, chain, in_order)
     flows = chain.stationary[:, None] * matrix
     fixed = transition_operator(model, "sweep", order=chain.order)
+    assert fixed.gap == pytest.approx(1 - np.sort(np.abs(np.r_[0, np.linalg.eigvals(matrix)]))[-2], abs=1e-6)
     for each in (chain, fixed):
         np.testing.assert_allclose(each.matrix(), matrix, atol=1e-14)
-        assert each.gap == pytest.approx(1 - np.sort(np.abs(np.r_[0, np.linalg.eigvals(matrix)]))[-2], abs=1e-6)
         assert each.detailed_balance_residual == pytest.approx(np.abs(flows - flows.T).max(), abs=1e-14)
         time, (lower, upper) = each.mixing_time(0.001), each.mixing_bounds(0.001)
         assert lower <= time <= upper < math.inf
@@ -129,12 +129,12 @@ def test_simulated_frequencies_agree(dynamics, threshold):
 @pytest.mark.parametrize(
     "model", [js.HardCore(nx.complete_graph(4), 2.0), js.Ising(nx.complete_graph(3), coupling=0.5)]
 )
-def test_the_shuffled_gap_is_that_of_the_mean_over_orders(model):
+def test_the_gap_of_a_sweep_is_that_of_the_mean_over_orders(model):
     orders = itertools.permutations(range(model.n_sites))
     mean = np.mean([transition_operator(model, "sweep", order=order).matrix() for order in orders], axis=0)
-    assert transition_operator(model, "sweep").shuffled_gap == pytest.approx(
-        1 - np.sort(np.linalg.eigvals(mean).real)[-2]
-    )
+    chain = transition_operator(model, "sweep")
+    assert chain.gap == pytest.approx(1 - np.sort(np.linalg.eigvals(mean).real)[-2])
+    assert chain.gap == chain.shuffled_gap == js.spectral_gap(model, "sweep").value
 
 
 def test_a_sweep_that_creeps_round_a_clique_falls_back_on_the_dense_solver(monkeypatch):
@@ -152,7 +152,7 @@ def test_closed_forms():
     assert js.spectral_gap(js.HardCore(empty, 0.7), "block", block_size=3).value == pytest.approx(3 / 11)
     edge = js.Ising(js.grid(1, 2), coupling=0.8)
     assert js.spectral_gap(edge).value == pytest.approx((1 - math.tanh(0.8)) / 2)
-    assert js.spectral_gap(edge, "sweep").value == pytest.approx(1 - math.tanh(0.8) ** 2)
+    assert js.spectral_gap(edge, "sweep").value == pytest.approx(1 - (math.tanh(0.8) + math.tanh(0.8) ** 2) / 2)
     # A clique's one occupied site has to leave before another can come. So has the one edge of a star's matching.
     for gap in js.spectral_gap([js.HardCore(nx.complete_graph(70), 2.0), js.Matchings(nx.star_graph(70), 2.0)]):
         assert gap.low == gap.high == pytest.approx(1 / (70 * 3))
@@ -167,7 +167,7 @@ def test_a_path_has_linear_slow_modes():
     slowest, model = np.linalg.eigvals(pulls).real.max(), js.Ising(js.grid(1, n), coupling=coupling)
     assert js.spectral_gap(model).value == pytest.approx((1 - slowest) / n, rel=1e-9)
     # Young's theorem for Gauss-Seidel, which holds in any order on a path.
-    assert js.spectral_gap(model, "sweep").value == pytest.approx(1 - slowest**2, rel=1e-8)
+    assert transition_operator(model, "sweep", order=range(n)).gap == pytest.approx(1 - slowest**2, rel=1e-8)
 
 
 @pytest.mark.parametrize(
