@@ -12,11 +12,11 @@ if TYPE_CHECKING:  # for editors and type checkers, which cannot follow the tabl
     from jaxsample.diagnostics.operators import spectral_gap
     from jaxsample.diagnostics.tv import tv_curve, tv_distance
     from jaxsample.dynamics import Dynamics
-    from jaxsample.errors import BadInput, JaxSampleError, NotMixed, TooLarge
+    from jaxsample.errors import BadInput, Hint, JaxSampleError, NotMixed, TooLarge
     from jaxsample.fitting import Fit, fit
-    from jaxsample.graphs import Graph, gnp, grid, random_regular, torus
+    from jaxsample.graphs import Graph, gnp, grid, lattice, random_regular, torus
     from jaxsample.graphs.readers import read_graph, read_graphs
-    from jaxsample.models import HardCore, Ising, LogFactors, Matchings, Model, Recursion, swap
+    from jaxsample.models import Ensemble, HardCore, Ising, LogFactors, Matchings, Model, Recursion, swap
     from jaxsample.models.uai import read_model
     from jaxsample.results import Batch, Estimate, Guarantee, Ladder, Samples, Trace
     from jaxsample.results.storage import load
@@ -26,10 +26,10 @@ __version__ = "0.1.0"
 
 # `jaxsample --help` does not wait for JAX, nor sampling for xarray.
 _NAMES = {
-    "errors": ("BadInput", "JaxSampleError", "NotMixed", "TooLarge"),
-    "graphs": ("Graph", "gnp", "grid", "random_regular", "torus"),
+    "errors": ("BadInput", "Hint", "JaxSampleError", "NotMixed", "TooLarge"),
+    "graphs": ("Graph", "gnp", "grid", "lattice", "random_regular", "torus"),
     "graphs.readers": ("read_graph", "read_graphs"),
-    "models": ("HardCore", "Ising", "LogFactors", "Matchings", "Model", "Recursion", "swap"),
+    "models": ("Ensemble", "HardCore", "Ising", "LogFactors", "Matchings", "Model", "Recursion", "swap"),
     "models.uai": ("read_model",),
     "results": ("Batch", "Estimate", "Guarantee", "Ladder", "Samples", "Trace"),
     "results.storage": ("load",),

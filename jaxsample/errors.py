@@ -111,13 +111,21 @@ class NotMixed(JaxSampleError):
         self.failed = list(failed)
 
 
+class Hint(UserWarning):
+    """The call is right as it stands, and another would be faster."""
+
+    def __init__(self, *parts: str) -> None:
+        self.message = Message(*parts)
+        super().__init__(self.message)
+
+
 class Cancelled(Exception):
     """Inside the package only: another worker failed, or the user pressed Ctrl-C."""
 
 
 def message_of(said: object) -> Message:
     """Any error, warning or text as a message."""
-    if isinstance(said, JaxSampleError):
+    if isinstance(said, JaxSampleError | Hint):
         return said.message
     return Message(said if isinstance(said, str) else str(said))
 

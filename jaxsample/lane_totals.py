@@ -10,11 +10,11 @@ from jaxsample.arrays import Array, padded, power_of_two
 from jaxsample.jax_settings import standard_settings
 from jaxsample.packing import LANES
 
-_BLOCK_WORDS = 1 << 18
+_BLOCK_WORDS, _ROWS_AT_ONCE = 1 << 18, 16
 
 
 def lane_counts(words: Array) -> Array:
-    """How many rows have each chain's bit set: (row, word) to (chain,). The rows are a power of two."""
+    """How many rows have each chain's bit set: (row, word) to (lane, word). The rows are a power of two."""
     # Counters side by side in a word: eight of 4 bits, then four of 8 bits, and only then one for each chain.
     counters = words[:, None]
     for shifts, mask, rows in (((0, 1, 2, 3), 0x11111111, 8), ((0, 4), 0x0F0F0F0F, 16)):
@@ -23,10 +23,10 @@ def lane_counts(words: Array) -> Array:
         counters = jax.lax.optimization_barrier(sum(part >> spread & mask for part in parts))
         counters = counters.reshape(len(counters), -1, words.shape[1])
     by_lane = counters[:, None] >> np.arange(0, LANES, 8, dtype=np.uint32)[:, None, None] & 0xFF
-    return by_lane.sum(axis=0, dtype=np.int32).reshape(LANES, -1).T.ravel()
+    return by_lane.sum(axis=0, dtype=np.int32).reshape(LANES, -1)
 
 
-def lane_sums(words: Array, weights: Array) -> Array:
+def _weighted_sums(words: Array, weights: Array) -> Array:
     """The total weight of the rows that have each chain's bit set: (row, word) to (chain,)."""
     return jnp.dot(weights, _bits(words).astype(np.float32), precision="highest")
 
@@ -35,7 +35,22 @@ def _bits(words: Array) -> Array:
     return ((words[:, :, None] >> np.arange(LANES, dtype=np.uint32)) & 1).reshape(len(words), -1)
 
 
-_lane_counts, _lane_sums = jax.jit(lane_counts), jax.jit(lane_sums)
+@jax.jit
+def _own_sums(words: Array, weights: Array) -> Array:
+    """From row × repeat × word and row × lane × word, to repeat × word × lane."""
+    lane_bits = np.uint32(1) << np.arange(LANES, dtype=np.uint32)[:, None]
+
+    def add(total: Array, rows: tuple[Array, Array]) -> tuple[Array, None]:
+        return total + sum(jnp.where(w[:, None] & lane_bits != 0, x, 0) for w, x in zip(*rows, strict=True)), None
+
+    groups = (
+        words.reshape(-1, _ROWS_AT_ONCE, *words.shape[1:]),
+        weights.reshape(-1, _ROWS_AT_ONCE, *weights.shape[1:]),
+    )
+    return jax.lax.scan(add, jnp.zeros((words.shape[1], *weights.shape[1:]), np.float32), groups)[0].swapaxes(1, 2)
+
+
+_lane_counts, _lane_sums = jax.jit(lane_counts), jax.jit(_weighted_sums)
 
 Rows = Callable[[slice, slice], np.ndarray]
 
@@ -54,7 +69,7 @@ def _totals(rows: Rows, shape: tuple[int, ...], weights: np.ndarray | None) -> n
             block = np.zeros((tall, wide), np.uint32)
             block[: part.shape[0], : part.shape[1]] = part
             if weights is None:
-                found = _lane_counts(block)
+                found = np.asarray(_lane_counts(block)).T.ravel()
             else:
                 found = _lane_sums(block, padded(weights[top : top + tall].astype(np.float32), tall))
             total[left * LANES : (left + wide) * LANES] += np.asarray(found)
@@ -66,6 +81,14 @@ def site_totals(words: np.ndarray, weights: np.ndarray | None = None) -> np.ndar
     if weights is not None and (weights == weights[:1]).all():
         return site_totals(words) * weights[0] if weights.any() else np.zeros(words.shape[1] * LANES)
     return _totals(lambda rows, columns: words[rows, columns], words.shape, weights)
+
+
+@standard_settings()
+def own_totals(words: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """`site_totals` with weights for each chain (site × lane × word). `words` may hold those chains several times."""
+    rows = -(-len(words) // _ROWS_AT_ONCE) * _ROWS_AT_ONCE
+    repeated = words.reshape(len(words), -1, weights.shape[2])
+    return np.asarray(_own_sums(padded(repeated, rows), padded(weights, rows)), float).ravel()
 
 
 def bond_totals(words: np.ndarray, edges: np.ndarray, weights: np.ndarray, event: np.ufunc) -> np.ndarray:
@@ -84,3 +107,8 @@ def bond_totals(words: np.ndarray, edges: np.ndarray, weights: np.ndarray, event
 def neighbour_differences(words: np.ndarray) -> np.ndarray:
     """For chains 2i and 2i + 1, the number of sites at which they differ."""
     return _totals(lambda rows, at: words[rows, at] ^ (words[rows, at] >> 1), words.shape, None)[::2]
+
+
+def overlaps(words: np.ndarray) -> np.ndarray:
+    """For chains 2i and 2i + 1, the mean of s s' over the sites, with spins of ±1."""
+    return (len(words) - 2 * neighbour_differences(words)) / max(len(words), 1)

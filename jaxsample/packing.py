@@ -1,5 +1,7 @@
 """States at one bit a chain: `words[site, w]` holds chains 32w to 32w + 31, the first in the lowest bit."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from jaxsample.memory import require_memory
@@ -45,3 +47,32 @@ def unpack(words: np.ndarray, chains: int) -> np.ndarray:
 def count_chains(words: np.ndarray) -> np.ndarray:
     """The number of bits set in each row."""
     return np.bitwise_count(words).sum(axis=-1, dtype=np.int64)
+
+
+class ChainRange(NamedTuple):
+    """Some consecutive chains among many. Arrays of words are site × word, and may have further axes."""
+
+    first: int
+    chains: int
+
+    @property
+    def lanes(self) -> slice:
+        return slice(self.first, self.first + self.chains)
+
+    def taken_from(self, words: np.ndarray) -> np.ndarray:
+        """These chains alone, from the lowest bit on."""
+        (at, shift), width = divmod(self.first, LANES), words_for(self.chains)
+        taken = words[:, at : at + width] >> shift
+        if shift + self.chains > LANES:
+            following = words[:, at + 1 : at + 1 + width]
+            taken[:, : following.shape[1]] |= following << LANES - shift
+        taken[:, -1] &= ALL >> -self.chains % LANES
+        return taken
+
+    def put_into(self, words: np.ndarray, own: np.ndarray) -> None:
+        """The reverse, where `words` still has 0 for these chains. One column of `own` stands for all."""
+        at, shift = divmod(self.first, LANES)
+        own = own & chain_mask(self.chains).reshape(-1, *[1] * (own.ndim - 2))
+        words[:, at : at + own.shape[1]] |= own << shift
+        following = words[:, at + 1 : at + 1 + own.shape[1]]
+        following |= own[:, : following.shape[1]] >> LANES - shift

@@ -23,6 +23,8 @@ class StreamTag(IntEnum):
     LADDER_PILOT = (1 << 32) + 3
     COMPONENTS = (1 << 32) + 4
     BORROWED_STARTS = (1 << 32) + 5
+    RANDOM_STARTS = 2 << 32
+    OWN_PINS = (2 << 32) + 1
     SPECTRAL_INDEPENDENCE = 5 << 32
     SPECTRAL_GAP = 6 << 32
     TV_DISTANCE = 0x7476
@@ -48,6 +50,12 @@ def key_words(seed: jax.Array) -> jax.Array:
 def fold(key: Key, *path: int) -> Key:
     """A key of its own for each path below `key`."""
     high, low = np.random.SeedSequence(key, spawn_key=path).generate_state(2)
+    return int(high), int(low)
+
+
+def joint_key(keys: Sequence[Key]) -> Key:
+    """The key of models that share words. It depends on all of theirs, and is none of them."""
+    high, low = np.random.SeedSequence(np.array(keys, np.uint32).ravel(), spawn_key=(0, 0, 0)).generate_state(2)
     return int(high), int(low)
 
 

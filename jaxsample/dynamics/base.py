@@ -1,7 +1,7 @@
 """What every dynamics has. A new one needs a `name` and `advance`, and overrides the rest where it differs."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from types import MappingProxyType
 from typing import Any, ClassVar, NamedTuple, Self
@@ -14,13 +14,15 @@ from jaxsample.errors import Argument, BadInput, Message, Phrase, whole_number
 from jaxsample.kernels import Problem
 from jaxsample.kernels.shapes import Index, SiteWords, Time
 from jaxsample.models import Model
+from jaxsample.packing import LANES, ChainRange
 from jaxsample.plan import Plan, Threshold, make_plan
 from jaxsample.plan.loops import Tuning
 from jaxsample.plan.tiling import DeviceLimits, Shape, shape_for
-from jaxsample.results import Samples
+from jaxsample.results import Samples, Trace
 from jaxsample.seeds import Key, StreamTag
 
 State = Any  # a pytree on the device: `kernels.Chains`, unless a dynamics starts something else
+Traces = Callable[[int, float], Trace | None]  # from a copy, and the factor on its energies
 LEAST_PATIENCE = 256
 
 
@@ -42,11 +44,16 @@ class MixingPilot(NamedTuple):
 
 
 class Extra(NamedTuple):
-    """An array that chains need beside their states. It is (site or model) × word × (copy or lane)."""
+    """An array that chains need beside their states. It is (site or model) × word × (copy, lane, or copy and lane)."""
 
     per_site: bool
-    per_copy: bool
     dtype: type
+    per_copy: bool = False
+    per_lane: bool = False
+
+    def depth(self, copies: int) -> int:
+        """The length of its last axis."""
+        return (copies if self.per_copy else 1) * (LANES if self.per_lane else 1)
 
 
 class Snapshot(NamedTuple):
@@ -71,7 +78,6 @@ class Dynamics(ABC):
     shares_order: ClassVar[bool] = True  # whether all chains visit the sites in one order
     has_exact_operator: ClassVar[bool] = True
     has_negative_eigenvalues: ClassVar[bool] = True
-    extras: ClassVar[Mapping[str, Extra]] = MappingProxyType({})
     mixing_pilot: ClassVar[MixingPilot] = MixingPilot(StreamTag.MIXING_PILOT, 8, Patience(1 << 13, 1.5e8))
 
     # Planning, on the host.
@@ -105,6 +111,19 @@ class Dynamics(ABC):
         """This value without the fields that only decide `constants`, so that changing those compiles nothing."""
         return self
 
+    def for_models(self, positions: Sequence[int]) -> Self:
+        """This value for some models of the batch, if it holds something for each of them."""
+        return self
+
+    @property
+    def lanes_may_differ(self) -> bool:
+        """Whether `advance` heeds `problem.lanes`. If not, an ensemble runs as a plain list."""
+        return False
+
+    @property
+    def extras(self) -> Mapping[str, Extra]:
+        return {}
+
     def is_reversible(self, model: Model, threshold: int | None) -> bool:
         """Whether a unit of time is known to satisfy detailed balance, averaged over the orders that it may take."""
         return False
@@ -129,6 +148,11 @@ class Dynamics(ABC):
         """The states that each chain holds."""
         return 1
 
+    @property
+    def recorded_copies(self) -> int:
+        """1 if `draws=` records the sample alone, or else `copies`."""
+        return 1
+
     def room_for_copies(self, limits: DeviceLimits) -> int:
         return self.copies
 
@@ -136,7 +160,7 @@ class Dynamics(ABC):
 
     def start(self, shape: Shape, problem: Problem, words: SiteWords | None, extras: Mapping[str, Array]) -> State:
         """Chains at these valid states, or with every free site at 0."""
-        return kernels.start(shape, problem.tables, words)
+        return kernels.start(shape, problem, words)
 
     def start_intervals(self, shape: Shape, problem: Problem, bounds: Array | None) -> kernels.Chains:
         """Intervals that hold every state, or with these bounds (site × bound × word)."""
@@ -171,8 +195,8 @@ class Dynamics(ABC):
         """A reason of the dynamics' own, beside the mixing checks."""
         return None
 
-    def completed(self, samples: Samples, snapshot: Snapshot, began: int) -> Samples:
-        """A result, with all else that the chains have found since time `began`."""
+    def completed(self, samples: Samples, snapshot: Snapshot, began: int, own: ChainRange, traces: Traces) -> Samples:
+        """A result, with all else that its `own` chains of the snapshot have found since time `began`."""
         return samples
 
     @property

@@ -31,6 +31,10 @@ class Sweep(Dynamics):
     def plan(self, models: Sequence[Model], threshold: Threshold, **options: Any) -> Plan:
         return make_plan(models, True, threshold, **options)
 
+    @property
+    def lanes_may_differ(self) -> bool:
+        return type(self).advance is Sweep.advance
+
     def is_reversible(self, model: Model, threshold: int | None) -> bool:
         """Classes are shuffled, but kinds of update, and a star's sites, run in a fixed order."""
         kinds = set(self.plan([model], threshold).classes.kind.tolist()) - {FINAL}

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from types import MappingProxyType
 from typing import Any, Self
 
 import jax
@@ -11,19 +10,21 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
-from jaxsample.arrays import Array, padded, power_of_two
-from jaxsample.dynamics.base import Dynamics, Extra, MixingPilot, Patience, Snapshot
+from jaxsample.arrays import Array, power_of_two
+from jaxsample.dynamics.base import Dynamics, Extra, MixingPilot, Patience, Snapshot, Traces
 from jaxsample.dynamics.sweep import Sweep
-from jaxsample.errors import BadInput
+from jaxsample.errors import Argument, BadInput
 from jaxsample.kernels import Chains, Problem
 from jaxsample.kernels.shapes import Index, SiteWords, Time
-from jaxsample.kernels.state import repeat
-from jaxsample.kernels.swaps import Ladders, Rungs, Statistic, swapped
+from jaxsample.kernels.state import factors_at, repeat
+from jaxsample.kernels.swaps import Ladders, Rungs, swapped
+from jaxsample.lazy import MadeOnDemand
 from jaxsample.models import Model
-from jaxsample.packing import ALL
+from jaxsample.packing import LANES, ChainRange
 from jaxsample.plan import Plan, Threshold
 from jaxsample.plan.loops import Tuning
-from jaxsample.plan.tables import ZERO_ROW
+from jaxsample.plan.tables import FIRST_ROW, Site, room_for_models, table_of
+from jaxsample.plan.terms import terms_of
 from jaxsample.plan.tiling import DeviceLimits, Shape
 from jaxsample.results import Ladder, Samples
 from jaxsample.seeds import Key, StreamTag, fold
@@ -35,26 +36,22 @@ _COUNTERS = Ladders._fields[1:]
 
 @dataclass(frozen=True)
 class Tempering(Dynamics):
-    """Each chain is a ladder of one model. Rung k is the model at `scales[k]` of its strength, and the last the model.
+    """Each chain is a ladder of one model. Rung k is the model at 1 / `scales[k]` times its temperature.
 
-    Without `scales`, `js.sample` tunes them for each model.
+    Without `scales`, `js.sample` tunes them for each model. With `keep_fields`, an Ising model's rungs differ in their
+    couplings alone, and draws are recorded on the last rung only.
     """
 
     inner: Dynamics = field(default_factory=Sweep)
     scales: tuple[float, ...] = ()
+    keep_fields: bool = False
+    # `js.sample` sets these two.
+    own_scales: tuple[tuple[float, ...], ...] = field(default=(), repr=False)  # for each model, all as long as `scales`
+    swaps_by_chain: bool = field(default=False, repr=False)
 
     name = "tempering"
     crosses_phases = True
     mixing_pilot = MixingPilot(StreamTag.LADDER_PILOT, 16, Patience(1 << 14, 6e8))
-    extras = MappingProxyType(
-        {
-            "rungs": Extra(per_site=True, per_copy=True, dtype=np.uint32),
-            "seen_first": Extra(per_site=False, per_copy=True, dtype=np.uint32),
-            "seen_last": Extra(per_site=False, per_copy=True, dtype=np.uint32),
-            "swaps": Extra(per_site=False, per_copy=True, dtype=np.uint32),
-            "round_trips": Extra(per_site=False, per_copy=False, dtype=np.int32),
-        }
-    )
 
     def __post_init__(self) -> None:
         if self.inner.unit != self.unit or self.inner.extras:
@@ -69,10 +66,36 @@ class Tempering(Dynamics):
         rising = scales.ndim == 1 and 2 <= len(scales) <= MAX_RUNGS and (np.diff(scales) > 0).all()
         if not rising or scales[0] < 0 or scales[-1] != 1:
             raise BadInput(
-                f"ladder={ladder!r:.60} is not valid: give 2 to {MAX_RUNGS} rising shares of the model's fugacity or "
-                "coupling, from 0 or more up to 1, such as [0, 0.5, 1]."
+                Argument("ladder", ladder),
+                f" is not valid: give 2 to {MAX_RUNGS} rising shares of the model's fugacity or inverse temperature, "
+                "from 0 or more up to 1, such as 0, 0.5, 1. For temperatures, divide the model's by each.",
             )
-        return replace(self, scales=tuple(scales.tolist()))
+        return replace(self, scales=tuple(scales.tolist()), own_scales=())
+
+    def on_each(self, ladders: Sequence[Any]) -> Self:
+        """With a ladder for each model of the batch. They have equally many rungs."""
+        own = tuple(tuple(np.asarray(ladder, float).tolist()) for ladder in ladders)
+        return replace(self, scales=own[0], own_scales=own if len(set(own)) > 1 else ())
+
+    def for_models(self, positions: Sequence[int]) -> Self:
+        if not self.own_scales:
+            return self
+        own = tuple(self.own_scales[position] for position in positions)
+        return replace(self, scales=own[0], own_scales=own)
+
+    @property
+    def lanes_may_differ(self) -> bool:
+        return self.inner.lanes_may_differ
+
+    @property
+    def extras(self) -> Mapping[str, Extra]:
+        return {
+            "rungs": Extra(per_site=True, dtype=np.uint32, per_copy=True),
+            "seen_first": Extra(per_site=False, dtype=np.uint32, per_copy=True),
+            "seen_last": Extra(per_site=False, dtype=np.uint32, per_copy=True),
+            "swaps": Extra(per_site=False, dtype=np.uint32, per_copy=True, per_lane=self.swaps_by_chain),
+            "round_trips": Extra(per_site=False, dtype=np.int32, per_lane=True),
+        }
 
     def plan(self, models: Sequence[Model], threshold: Threshold, **options: Any) -> Plan:
         return self.inner.plan(models, threshold, **options)
@@ -82,15 +105,22 @@ class Tempering(Dynamics):
         return replace(self.inner.shape(plan, words, limits), copies=self.room_for_copies(limits))
 
     def constants(self, plan: Plan, models: Sequence[Model], keys: Sequence[Key], shape: Shape) -> Any:
-        (model,), (key,) = models, keys
-        site_scale, edge_scale, factor = model.rung_factors(np.array(self.scales))
-        floats = (padded(each.astype(np.float32), shape.copies) for each in (site_scale, edge_scale, np.diff(factor)))
-        rung_keys = np.array([(*fold(key, rung), 0) for rung in range(self.copies)], np.uint32)
-        rungs = Rungs(np.int32(self.copies), padded(rung_keys, shape.copies), *floats)
-        return rungs, _statistic(model, plan), self.inner.constants(plan, models, keys, shape)
+        room, holds_sites = room_for_models(len(models)), self.keep_fields and plan.recursion.logarithmic
+        ladders = self.own_scales or (self.scales,)
+        floats = np.zeros((3, shape.copies, room if self.own_scales else 1), np.float32)
+        for member, (model, scales) in enumerate(zip(models, ladders, strict=False)):
+            on_sites, on_edges, on_terms = model.rung_factors(np.array(scales))
+            on_sites = np.ones(self.copies) if holds_sites else on_sites
+            floats[:, : self.copies, member] = on_sites, on_edges, [*np.diff(on_terms), 0]
+        rung_keys = np.zeros((shape.copies, room, 3), np.uint32)
+        rung_keys[: self.copies, : len(keys), :2] = [[fold(key, rung) for key in keys] for rung in range(self.copies)]
+        terms, owners = terms_of(plan, models, not holds_sites), _owners(plan, models)
+        leaf_owners = _leaf_owners(plan, models) if self.own_scales else None
+        rungs = Rungs(np.int32(self.copies), rung_keys, floats[0], floats[1], floats[2], terms, owners)
+        return rungs, leaf_owners, self.inner.constants(plan, models, keys, shape)
 
     def for_compiling(self) -> Self:
-        return replace(self, inner=self.inner.for_compiling(), scales=())
+        return type(self)(self.inner.for_compiling())
 
     def work(self, plan: Plan) -> float:
         return 2 * self.copies * self.inner.work(plan)  # the swaps take about as long as the sweeps
@@ -103,33 +133,38 @@ class Tempering(Dynamics):
     def copies(self) -> int:
         return len(self.scales)
 
+    @property
+    def recorded_copies(self) -> int:
+        return 1 if self.keep_fields else self.copies
+
     def room_for_copies(self, limits: DeviceLimits) -> int:
         """Loops of static length sweep the padding too, so they get little of it."""
         return 4 * math.ceil(self.copies / 4) if limits.tiles.static else power_of_two(max(self.copies, 32))
 
     def start(self, shape: Shape, problem: Problem, words: SiteWords | None, extras: Mapping[str, Array]) -> Ladders:
         chains = lax.map(lambda rung: self.inner.start(shape, problem, rung, {}), jnp.moveaxis(extras["rungs"], 2, 0))
-        return Ladders(chains, *(extras[name][0].T for name in _COUNTERS))
+        return Ladders(chains, *(jnp.moveaxis(extras[name], 2, 0) for name in _COUNTERS))
 
     def advance(self, shape: Shape, problem: Problem, state: Ladders, time: Time, count: Index) -> Ladders:
-        rungs, statistic, inner_constants = problem.constants
+        rungs, leaf_owners, inner_constants = problem.constants
         weights = problem.weights
 
         def one_round(done: Index, ladders: Ladders) -> Ladders:
             now = time + done.astype(np.uint32)
 
             def one_rung(rung: Index, chains: Chains) -> Chains:
-                sites, leaves = weights.sites * rungs.site_scale[rung], weights.leaves * rungs.edge_scale[rung]
+                sites = weights.sites * factors_at(rungs.site_scale[rung], rungs.owners.spins)
+                leaves = weights.leaves * factors_at(rungs.edge_scale[rung], leaf_owners)[:, None]
                 here = problem._replace(
                     weights=weights._replace(sites=sites, leaves=leaves),
-                    keys=rungs.keys[rung][None],
+                    keys=rungs.keys[rung],
                     constants=inner_constants,
                 )
                 moved = self.inner.advance(shape, here, _rung(chains, rung), now, _ONE)
                 return jax.tree.map(lambda old, new: lax.dynamic_update_index_in_dim(old, new, rung, 0), chains, moved)
 
             chains = repeat(shape.copies if shape.static else None, rungs.real, one_rung, ladders.chains)
-            return swapped(shape, problem, rungs, statistic, ladders._replace(chains=chains), now)
+            return swapped(shape, problem, rungs, ladders._replace(chains=chains), now)
 
         return lax.fori_loop(0, count, one_round, state)
 
@@ -139,7 +174,8 @@ class Tempering(Dynamics):
 
     def extras_of(self, problem: Problem, state: Ladders) -> dict[str, Array]:
         rungs = lax.map(lambda chains: self.inner.words(problem, chains), state.chains)
-        return {"rungs": jnp.moveaxis(rungs, 0, 2)} | {name: getattr(state, name).T[None] for name in _COUNTERS}
+        arrays = {"rungs": rungs} | {name: getattr(state, name) for name in _COUNTERS}
+        return {name: jnp.moveaxis(array, 0, 2) for name, array in arrays.items()}
 
     def snapshot_at(self, words: np.ndarray, time: int, copies: np.ndarray | None = None) -> Snapshot:
         return Snapshot(time, words, {"rungs": words[..., None] if copies is None else copies})
@@ -150,23 +186,33 @@ class Tempering(Dynamics):
     def not_mixed_because(self, snapshot: Snapshot) -> str | None:
         return "few replicas have been up and down the ladder" if snapshot.extras["round_trips"].mean() < 1 else None
 
-    def swap_rates(self, snapshot: Snapshot, chains: int, began: int) -> np.ndarray:
+    def swap_rates(self, snapshot: Snapshot, own: ChainRange, began: int) -> np.ndarray:
         """Between each rung and the next. A pair is tried in the rounds that have its parity."""
         rounds, parity = snapshot.time - began, np.arange(self.copies - 1) % 2
-        tried = (rounds + (began % 2 == parity)) // 2 * chains
-        return np.where(tried, snapshot.extras["swaps"][0, :, :-1].sum(axis=0) / np.maximum(tried, 1), np.nan)
+        tried = (rounds + (began % 2 == parity)) // 2 * own.chains
+        accepted = snapshot.extras["swaps"][0]
+        if self.swaps_by_chain:
+            word, lane = np.divmod(own.first + np.arange(own.chains), LANES)
+            accepted = accepted.reshape(len(accepted), self.copies, LANES)[word, :, lane]
+        return np.where(tried, accepted[:, :-1].sum(axis=0) / np.maximum(tried, 1), np.nan)
 
-    def completed(self, samples: Samples, snapshot: Snapshot, began: int) -> Samples:
-        last, copies = replace(samples, trace=None), self.copies_in(snapshot)
-        weaker = [
-            replace(last, model=last.model.scaled(scale), words=np.ascontiguousarray(copies[..., rung]))
-            for rung, scale in enumerate(self.scales[:-1])
-        ]
+    def completed(self, samples: Samples, snapshot: Snapshot, began: int, own: ChainRange, traces: Traces) -> Samples:
+        def rung(index: int) -> Samples:
+            model, scale = samples.model, self.scales[index]
+            if index == self.copies - 1:
+                return samples
+            return replace(
+                samples,
+                model=model.scaled(scale) if self.keep_fields else model.tempered(scale),
+                words=own.taken_from(self.copies_in(snapshot)[..., index]),
+                trace=None if self.keep_fields else traces(index, model.tempered_energy(scale)),
+            )
+
         ladder = Ladder(
             scales=np.array(self.scales),
-            rungs=(*weaker, last),
-            swap_rates=self.swap_rates(snapshot, samples.chains, began),
-            round_trips=snapshot.extras["round_trips"].ravel()[: samples.chains],
+            rungs=MadeOnDemand(self.copies, rung),
+            swap_rates=self.swap_rates(snapshot, own, began),
+            round_trips=snapshot.extras["round_trips"].reshape(-1)[own.lanes],
         )
         return replace(samples, ladder=ladder)
 
@@ -179,10 +225,14 @@ def _rung(chains: Chains, rung: Index) -> Chains:
     return jax.tree.map(lambda array: array[rung], chains)
 
 
-def _statistic(model: Model, plan: Plan) -> Statistic:
-    a, b, weights = model.scaled_terms()
-    rows, length = plan.tables.site_rows, power_of_two(max(len(a), 64))
-    row_a, row_b = rows[a], np.where(b < 0, ZERO_ROW, rows[b])
-    sizes = np.abs(weights).astype(np.float32)
-    weight = sizes.max(initial=0) if (sizes == sizes[:1]).all() else padded(sizes, length)
-    return Statistic(padded(row_a, length), padded(row_b, length), padded((weights < 0) * ALL, length), weight)
+def _owners(plan: Plan, models: Sequence[Model]) -> Chains:
+    """The model of each row of the spins, and of the covers."""
+    vertices = np.repeat(np.arange(len(models), dtype=np.int32), [model.graph.n for model in models])
+    covers = table_of((vertices,), FIRST_ROW, plan.cover_rows)[:, 0] if plan.cover_rows else None
+    return Chains(np.ascontiguousarray(Site(*plan.tables.sites.T).model), covers)
+
+
+def _leaf_owners(plan: Plan, models: Sequence[Model]) -> np.ndarray:
+    """The model of each group of leaves."""
+    ends = np.cumsum([model.graph.m for model in models])
+    return np.searchsorted(ends, plan.sources.leaves.max(axis=1), side="right").astype(np.int32)

@@ -1,5 +1,7 @@
 """Random graphs and lattices, each in time O(n + m)."""
 
+import math
+from collections.abc import Iterable
 from numbers import Real
 
 import numpy as np
@@ -59,23 +61,44 @@ def random_regular(n: int, d: int, seed: int = 0) -> Graph:
 
 def grid(rows: int, columns: int | None = None) -> Graph:
     """The rows × columns square lattice. The vertex in row i and column j is i · columns + j."""
-    return _lattice(rows, columns, wrap=False)
+    return _square(rows, columns, periodic=False)
 
 
 def torus(rows: int, columns: int | None = None) -> Graph:
     """`grid` with opposite sides joined. A side of 1 or 2 gains no edge."""
-    return _lattice(rows, columns, wrap=True)
+    return _square(rows, columns, periodic=True)
 
 
-def _lattice(rows: int, columns: int | None, wrap: bool) -> Graph:
+def lattice(shape: int | Iterable[int], periodic: bool = True) -> Graph:
+    """The cubic lattice with these sides, in any number of dimensions. If `periodic`, opposite faces are joined.
+
+    Vertices are numbered like the cells of a NumPy array of that shape, so `states.reshape(-1, *shape)` lays them out.
+    A side of 1 or 2 gains no edge by being joined.
+
+    >>> lattice((8, 8, 8))
+    Graph(n=512, m=1536)
+    """
+    given = shape if np.iterable(shape) else [shape]
+    sides = [whole_number("shape", side) for side in given]
+    if not sides:
+        raise BadInput("shape has no sides: give one for each dimension, such as (8, 8, 8).")
+    if not isinstance(periodic, bool | np.bool_):
+        raise BadInput(f"periodic={periodic!r:.40} is not valid: give True or False.")
+    n = whole_number("n", math.prod(sides), most=MAX_VERTICES)
+    sides = [side for side in sides if side > 1] if n else []
+    lengths = [side if periodic and side > 2 else side - 1 for side in sides]  # the edges along one line
+    whole_number("the number of edges", sum(n // s * e for s, e in zip(sides, lengths, strict=True)), most=MAX_EDGES)
+    edges = [np.zeros((0, 2), np.int64)]
+    for axis in reversed(range(len(sides))):
+        lines = np.moveaxis(np.arange(n).reshape(sides), axis, -1)
+        steps = np.stack([lines, np.roll(lines, -1, axis=-1)], axis=-1)
+        edges.append(steps[..., : lengths[axis], :].reshape(-1, 2))
+    return Graph.from_edges(np.concatenate(edges), n)
+
+
+def _square(rows: int, columns: int | None, periodic: bool) -> Graph:
     rows = whole_number("rows", rows)
-    columns = rows if columns is None else whole_number("columns", columns)
-    cells = np.arange(whole_number("n", rows * columns, most=MAX_VERTICES)).reshape(rows, columns)
-    edges = []
-    for lines in (cells, cells.T):
-        steps = np.stack([lines, np.roll(lines, -1, axis=1)], axis=-1)
-        edges.append((steps if wrap and lines.shape[1] > 2 else steps[:, :-1]).reshape(-1, 2))
-    return Graph.from_edges(np.concatenate(edges), cells.size)
+    return lattice((rows, rows if columns is None else whole_number("columns", columns)), periodic)
 
 
 def _generator(seed: int) -> np.random.Generator:

@@ -11,10 +11,10 @@ from jax import lax
 
 from jaxsample.arrays import Array
 from jaxsample.kernels.bernoulli import packed_draw, threshold_lines
-from jaxsample.kernels.bits import any_of, count_planes
+from jaxsample.kernels.bits import any_of, blend, count_planes
 from jaxsample.kernels.shapes import Index, Rows, Words
 from jaxsample.kernels.state import Chains, repeat, sites_at, take
-from jaxsample.kernels.trees import any_leaf, gathered, leaves_at
+from jaxsample.kernels.trees import any_leaf, gathered, leaves_at, of_leaves
 from jaxsample.kernels.turns import Turn, is_drawn, tile_rows, written
 from jaxsample.models.recursion import swap
 from jaxsample.packing import ALL
@@ -32,7 +32,7 @@ class _Inputs(NamedTuple):
     drawn: Array
     thresholds: Array
     reads: Array  # the rows of the neighbours, or of an edge's ends
-    flips: Array  # for Ising, all ones across a negative coupling
+    flips: Array  # for Ising, all ones across a negative coupling; or if its sign varies, the line that has that
 
 
 class Scratch(NamedTuple):
@@ -53,7 +53,9 @@ def packed_scratch(turn: Turn, tiles: Array | None, bounds: int) -> Scratch:
 def update_packed(turn: Turn, tile: Tile, chains: Chains, scratch: Scratch) -> tuple[Chains, Scratch]:
     recursion, spins = turn.shape.recursion, chains.spins
     inputs = lax.optimization_barrier(_inputs(turn, tile)) if scratch.inputs is None else _stored(turn, tile, scratch)
-    pulling_up = [_pulls_up(spins, rows, flip) for rows, flip in zip(inputs.reads, inputs.flips, strict=False)]
+    lanes = turn.problem.lanes
+    pulls_up = _pulls_up if lanes.negative is None else partial(_pulls_up_by_lane, lanes.negative)
+    pulling_up = [pulls_up(spins, rows, flip) for rows, flip in zip(inputs.reads, inputs.flips, strict=False)]
     stream = turn.stream(inputs.names)
     if pulling_up and spins.shape[1] == 2:  # with the bounds' shape from the start, the generator stays in one kernel
         stream = stream._replace(word=lax.optimization_barrier(jnp.broadcast_to(stream.word, spins.shape[1:])))
@@ -68,7 +70,7 @@ def update_packed(turn: Turn, tile: Tile, chains: Chains, scratch: Scratch) -> t
             scratch = scratch._replace(blocked=_blocked_further(turn, tile, chains, rows, scratch.blocked))
             blocked.append(scratch.blocked)
         new &= ~swap(any_of(blocked))
-    return written(chains, top, new, inputs.drawn[0] != 0, inputs.reads), scratch
+    return written(chains, top, new, inputs.drawn[0] != 0, inputs.reads, lanes), scratch
 
 
 def _inputs(turn: Turn, tile: Tile) -> _Inputs:
@@ -85,6 +87,8 @@ def _inputs(turn: Turn, tile: Tile) -> _Inputs:
         balance = 2 * np.arange(width + 1, dtype=np.int32)[:, None] - site.leaf_count
         odds = jnp.abs(weights[0]) * balance.astype(np.float32) + odds
         flips = jnp.where(weights < 0, ALL, 0)
+        if problem.lanes.leaf_edges is not None:
+            flips = jnp.asarray(of_leaves(problem.lanes.leaf_edges, site, width), np.uint32)
     drawn = is_drawn(tile, rows)[None].astype(np.uint32)
     return _Inputs(
         turn.names(site), drawn, threshold_lines(odds, recursion.logarithmic), reads.astype(np.uint32), flips
@@ -107,6 +111,14 @@ def _pulls_up(spins: Words, rows: Rows, flip: Array) -> Array:
     bounds = spins.shape[1]
     bound = (np.arange(bounds, dtype=np.uint32) ^ flip[:, None]) & (bounds - 1)
     return take(spins.reshape(-1, spins.shape[2]), rows[:, None] * bounds + bound) ^ flip[:, None, None]
+
+
+def _pulls_up_by_lane(negative: Array, spins: Words, rows: Rows, edges: Array) -> Array:
+    """The same, where each chain has a sign of its own."""
+    signs = take(negative, edges)[:, None]
+    if spins.shape[1] == 1:
+        return take(spins, rows) ^ signs
+    return blend(signs, *(_pulls_up(spins, rows, np.full(len(rows), flip, np.uint32)) for flip in (ALL, 0)))
 
 
 def _blocked_further(turn: Turn, tile: Tile, chains: Chains, rows: Rows, so_far: Array) -> Array:

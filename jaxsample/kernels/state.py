@@ -23,6 +23,20 @@ SWEEP, FINALISATION, SINGLE_SITE, CLASS_ORDER, SWAP, CLIQUE_CLOCKS = map(np.uint
 Carried = TypeVar("Carried")
 
 
+class LaneTables(NamedTuple):
+    """How the chains of a word differ from the model that was planned. A field is None where they do not.
+
+    Tables over edges start with a line of padding. A table of factors with just one line holds for every place.
+    """
+
+    may_be_one: Array | None = None  # row × word
+    must_be_one: Array | None = None
+    leaf_edges: Array | None = None  # like `Tables.leaves`: each leaf's line in the tables over edges
+    negative: Array | None = None  # edge × word
+    site_factors: Array | None = None  # row × lane × word
+    edge_factors: Array | None = None  # edge × lane × word
+
+
 class Problem(NamedTuple):
     tables: Tables
     weights: Weights
@@ -31,6 +45,7 @@ class Problem(NamedTuple):
     word_masks: Array  # their bits of the chains that were asked for
     schedule: Schedule
     constants: Any  # the dynamics' own
+    lanes: LaneTables = LaneTables()
 
 
 def tag_of(threshold: int | None) -> int:
@@ -50,6 +65,11 @@ def take(array: Array, index: Scalar) -> jax.Array:
 
 def put(array: Array, index: Array, rows: Array) -> jax.Array:
     return jnp.asarray(array).at[index].set(rows, mode="promise_in_bounds", wrap_negative_indices=False)
+
+
+def factors_at(table: Array, lines: Array) -> Array:
+    """Line × lane × word, or an array that broadcasts to that."""
+    return table if len(table) == 1 else take(table, lines)
 
 
 def sites_at(problem: Problem, rows: Rows | Index) -> Site:
@@ -103,15 +123,24 @@ def _vertex_totals(shape: Shape, tables: Tables, values: Array) -> Array:
     return totals.at[site.end_a].add(values).at[site.end_b].add(values)
 
 
-def start(shape: Shape, tables: Tables, words: SiteWords | None = None) -> Chains:
-    """Chains at these valid states, or with every free site at 0."""
+def start(shape: Shape, problem: Problem, words: SiteWords | None = None) -> Chains:
+    """Chains at these valid states, or with every free site at 0. Each chain's own pins overrule that."""
+    tables, lanes = problem.tables, problem.lanes
+    in_chain = _chain_rows(tables)[:, None, None]
     spins = jnp.zeros((len(tables.sites), 1, shape.words), np.uint32)
     if words is not None:
-        spins = jnp.where(_chain_rows(tables)[:, None, None], put(spins, tables.site_rows, words[:, None]), 0)
+        spins = jnp.where(in_chain, put(spins, tables.site_rows, words[:, None]), 0)
+    if lanes.may_be_one is not None and lanes.must_be_one is not None:
+        pinned = jnp.where(in_chain, lanes.must_be_one[:, None], 0)
+        if shape.recursion.edge_sites:
+            taken, site = _vertex_totals(shape, tables, pinned), Site(*tables.sites.T)
+            spins &= ~(take(taken, site.end_a) | take(taken, site.end_b))
+        spins = spins & lanes.may_be_one[:, None] | pinned
     covers = None
     if shape.recursion.edge_sites:  # the edges of a matching share no vertex, so adding words carries nothing
+        is_empty = words is None and lanes.must_be_one is None
         empty = jnp.zeros((shape.cover_rows, 1, shape.words), np.uint32)
-        covers = empty if words is None else _vertex_totals(shape, tables, spins)
+        covers = empty if is_empty else _vertex_totals(shape, tables, spins)
     return Chains(spins.at[ONE_ROW].set(ALL), covers)
 
 

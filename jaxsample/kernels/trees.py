@@ -14,7 +14,7 @@ from jax import lax
 from jaxsample.arrays import Array
 from jaxsample.kernels.bits import any_of
 from jaxsample.kernels.shapes import Index, Odds, Rows, Stack, Truths, Words
-from jaxsample.kernels.state import Problem, put, repeat, take
+from jaxsample.kernels.state import Problem, factors_at, put, repeat, take
 from jaxsample.models.recursion import NO_WEIGHT, Recursion, swap
 from jaxsample.plan.tables import LEAF_GROUP, NO_SLOT, Node, Site
 
@@ -36,10 +36,14 @@ class View(NamedTuple):
 
 def leaves_at(problem: Problem, owner: Site | Node, width: int, first: Index = _ZERO) -> tuple[Array, Array]:
     """The rows and weights (leaf × owner) of `width` leaves from `first` on, padded where an owner has fewer."""
+    return of_leaves(problem.tables.leaves, owner, width, first), of_leaves(problem.weights.leaves, owner, width, first)
+
+
+def of_leaves(table: Array, owner: Site | Node, width: int, first: Index = _ZERO) -> Array:
+    """The entries (leaf × owner) of any table that is laid out like the leaves."""
     group = first // LEAF_GROUP + np.arange(-(-width // LEAF_GROUP), dtype=np.int32)
     index = jnp.where(group * LEAF_GROUP < owner.leaf_count[:, None], owner.leaf_start[:, None] + group, 0)
-    rows, weights = take(problem.tables.leaves, index), take(problem.weights.leaves, index)
-    return rows.reshape(len(index), -1).T[:width], weights.reshape(len(index), -1).T[:width]
+    return take(table, index).reshape(len(index), -1).T[:width]
 
 
 def gathered(read: Callable[[Array], Array], rows: Rows, words: int) -> list[Array]:
@@ -61,8 +65,22 @@ def leaf_messages(view: View, owner: Site | Node) -> Odds:
         return recursion.leaf(view.unpack(any_leaf(view, owner)), NO_WEIGHT)
     rows, weights = leaves_at(view.problem, owner, view.width)
     words, weights = lax.optimization_barrier((view.read(rows), weights))
-    messages = [recursion.leaf(view.unpack(words[leaf]), spread(weights[leaf])) for leaf in range(view.width)]
+    own_weights = _own_weights(view, owner, weights)
+    messages = [recursion.leaf(view.unpack(words[leaf]), own_weights[leaf]) for leaf in range(view.width)]
     return functools.reduce(recursion.join, messages)
+
+
+def _own_weights(view: View, owner: Site | Node, weights: Array) -> list[Odds]:
+    """The weight of each leaf's edge in each chain."""
+    lanes, shared = view.problem.lanes, [spread(weights[leaf]) for leaf in range(view.width)]
+    if lanes.leaf_edges is None:
+        return shared
+    edges = lax.optimization_barrier(of_leaves(lanes.leaf_edges, owner, view.width))
+    if lanes.edge_factors is not None:
+        return [weight * factors_at(lanes.edge_factors, edges[leaf])[:, None] for leaf, weight in enumerate(shared)]
+    assert lanes.negative is not None
+    negative = lax.optimization_barrier(take(lanes.negative, edges))
+    return [jnp.where(view.unpack(negative[leaf][:, None]), -weight, weight) for leaf, weight in enumerate(shared)]
 
 
 def waiting(stack: Stack, slot: Array, absent: float, units: int | None = None) -> Odds:
@@ -100,6 +118,8 @@ def run_programs(view: View, root: Site, stack: Stack, steps: int | None, first:
 def root_odds(view: View, rows: Rows, site: Site, stack: Stack, units: int | None = None) -> Odds:
     """The odds of these rows, once their programs have run."""
     own = spread(take(view.problem.weights.sites, rows))
+    if (factors := view.problem.lanes.site_factors) is not None:
+        own = own * factors_at(factors, rows)[:, None]
     odds = view.recursion.value(own, all_messages(view, site, stack, units))
     return own * odds * waiting(stack, site.other_end, 1.0) if view.recursion.edge_sites else odds
 

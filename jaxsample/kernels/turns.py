@@ -1,6 +1,7 @@
 """What every turn of a loop over tiles needs, and the turn that draws its rows chain by chain."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import NamedTuple
 
 import jax.numpy as jnp
@@ -14,6 +15,7 @@ from jaxsample.kernels.state import (
     FINALISATION,
     SWEEP,
     Chains,
+    LaneTables,
     Problem,
     leaf_reader,
     put,
@@ -27,6 +29,8 @@ from jaxsample.packing import ALL, LANES
 from jaxsample.plan.schedule import Loop, Tile
 from jaxsample.plan.tables import ZERO_ROW, Site
 from jaxsample.plan.tiling import Shape
+
+_ALIKE = LaneTables()
 
 
 class Turn(NamedTuple):
@@ -72,7 +76,7 @@ def update_by_lane(turn: Turn, tile: Tile, chains: Chains, stack: Stack) -> tupl
     stack = run_programs(view, site, stack, loop.steps, tile.first_step, tile.end_step)
     uniforms = lane_uniforms(turn.stream(lax.optimization_barrier(turn.names(site))))
     new = pack_lanes(uniforms.heat_bath(root_odds(view, rows, site, stack), view.recursion.logarithmic))
-    return written(chains, top, new, is_drawn(tile, rows), (site.end_a, site.end_b)), stack
+    return written(chains, top, new, is_drawn(tile, rows), (site.end_a, site.end_b), turn.problem.lanes), stack
 
 
 def redraw_row(shape: Shape, problem: Problem, chains: Chains, row: Index, time: Time) -> Chains:
@@ -85,14 +89,19 @@ def redraw_row(shape: Shape, problem: Problem, chains: Chains, row: Index, time:
     return update_by_lane(Turn(shape, loop, problem, SWEEP, time), tile, chains, stack)[0]
 
 
-def written(chains: Chains, top: Index, new: Words, drawn: Array, ends: Sequence[Rows] | Array) -> Chains:
+def written(
+    chains: Chains, top: Index, new: Words, drawn: Array, ends: Sequence[Rows] | Array, lanes: LaneTables = _ALIKE
+) -> Chains:
     """The chains with the `drawn` rows of a window replaced. An edge is on only where no other covers its `ends`."""
     spins, covers = chains
-    old = lax.dynamic_slice_in_dim(spins, top, len(new), allow_negative_indices=False)
+    window = partial(lax.dynamic_slice_in_dim, start_index=top, slice_size=len(new), allow_negative_indices=False)
+    old = window(spins)
     if covers is not None:
         if spins.shape[1] == 2:  # fused with the two bounds, the draw would be made twice, and not vectorised
             new, old = lax.optimization_barrier((new, old))
         new = settle_edge(old, new, [take(covers, end) for end in ends])
+    if lanes.may_be_one is not None and lanes.must_be_one is not None:
+        new = new & window(lanes.may_be_one)[:, None] | window(lanes.must_be_one)[:, None]
     new = lax.optimization_barrier(jnp.where(drawn[:, None, None], new, old))
     if covers is not None:
         both = jnp.concatenate([*ends])

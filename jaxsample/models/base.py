@@ -278,6 +278,11 @@ class Model(ABC):
         return self.n_sites + self.graph.m / 8 + 1
 
     @property
+    def is_packed(self) -> bool:
+        """Whether a sweep updates the 32 chains of a word at once."""
+        return self.sites_exclude
+
+    @property
     def has_long_sweeps(self) -> bool:
         """Whether so many sites are updated one after another that a sweep is slow however small the rest is."""
         return False
@@ -310,22 +315,40 @@ class Model(ABC):
         return list(states & valid[:, None])
 
     def scaled(self, share: float) -> Model:
-        """The model at this share of its strength, on the path that annealing and tempering follow.
+        """The model at this share of its strength, on the path that annealing follows.
 
         At 0 its sites are independent. Constant factors of the weight are the same at every share.
         """
         raise self._lacks("scaled", "annealing and tempering")
 
+    def tempered(self, share: float) -> Model:
+        """The model at 1 / `share` times its temperature, as a rung of tempering's ladder."""
+        return self.scaled(share)
+
+    def tempered_energy(self, share: float) -> float:
+        """The energy of a state in `tempered(share)`, as a multiple of that in this model."""
+        return share
+
     def rung_factors(self, scales: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """For `scaled` at each scale: the factors on `site_values`, on `edge_values`, and on `scaled_terms`."""
+        """For `tempered` at each scale: the factors on `site_values`, on `edge_values`, and on `scaled_terms`."""
         raise self._lacks("rung_factors", "tempering")
 
-    def scaled_terms(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Sites a and b, and weights: the part of ln(weight) that a scale changes is a multiple of Σ weight · (a ≠ b).
-
-        Where b is -1 it stands for a site that is always 0.
-        """
+    def scaled_terms(self) -> tuple[np.ndarray, np.ndarray]:
+        """Weights on the sites at 1, and on the edges whose ends differ. A scale changes ln(weight) by their sum."""
         raise self._lacks("scaled_terms", "tempering")
+
+    def with_values(self, site_values: np.ndarray, edge_values: np.ndarray) -> Self | None:
+        """A model without pins that has these `site_values` and `edge_values`. An ensemble needs it to share words."""
+        return None
+
+    def energy_in_bits(self) -> tuple[float, np.ndarray, np.ndarray]:
+        """The energy as a constant, plus weights on the sites at 1, plus weights on the edges whose ends differ."""
+        raise self._lacks("energy_in_bits", "the energies of an ensemble")
+
+    def exclusion_groups(self) -> tuple[np.ndarray, np.ndarray]:
+        """Pairs (group, site), as two arrays. At most one site of a group is 1."""
+        edges = np.flatnonzero(np.isinf(self.log_factors().pair[1, 1]))
+        return np.repeat(edges, 2), self.graph.edges[edges].ravel()
 
     def annealing_path(self) -> AnnealingPath:
         raise self._lacks("annealing_path", "ln Z from chains (js.exact.log_z needs none)")

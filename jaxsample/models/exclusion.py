@@ -93,8 +93,11 @@ class ExclusionModel(Model):
         with np.errstate(divide="ignore"):
             return scales, scales, np.log(scales)
 
-    def scaled_terms(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        return np.arange(self.n_sites), np.full(self.n_sites, -1), np.ones(self.n_sites)
+    def scaled_terms(self) -> tuple[np.ndarray, np.ndarray]:
+        return np.ones(self.n_sites), np.zeros(self.graph.m)
+
+    def with_values(self, site_values: np.ndarray, edge_values: np.ndarray) -> Self:
+        return self.with_pins(np.full(self.n_sites, FREE)).with_params(fugacity=site_values)
 
     def _opposed_free_states(self, free: np.ndarray, rng: np.random.Generator) -> list[np.ndarray]:
         graph, free = self.graph, free & (self.site_values() > 0)

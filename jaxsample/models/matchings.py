@@ -99,6 +99,9 @@ class Matchings(ExclusionModel):
         largest = np.asarray(self.site_values())[self.fixed == FREE].max(initial=0)
         return "Jerrum and Sinclair's theorem" if largest <= MAX_MIXING_FUGACITY else None
 
+    def exclusion_groups(self) -> tuple[np.ndarray, np.ndarray]:
+        return self.graph.edges.ravel(), np.repeat(np.arange(self.n_sites), 2)
+
     def _earlier_at_vertex(self) -> tuple[np.ndarray, np.ndarray]:
         """The edges listed vertex by vertex, and for each entry where its vertex's list starts."""
         incidence = self.graph.incidence

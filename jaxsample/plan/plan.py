@@ -102,9 +102,18 @@ def gather_weights(sources: Weights, models: Sequence[Model]) -> Weights:
 
 
 def make_plan(
-    models: Sequence[Model], sweeps: bool, threshold: Threshold, *, least_rows: int = 0, any_couplings: bool = False
+    models: Sequence[Model],
+    sweeps: bool,
+    threshold: Threshold,
+    *,
+    least_rows: int = 0,
+    any_couplings: bool = False,
+    by_lane: bool = False,
 ) -> Plan:
-    """Plan models of one kind. With `any_couplings`, the plan holds for every value of a per-edge parameter."""
+    """Plan models of one kind. With `any_couplings`, the plan holds for every value of a per-edge parameter.
+
+    With `by_lane`, no update is packed, so each chain may have parameters of its own.
+    """
     for model in models:
         model.check_single_precision()
     union = Union(models)
@@ -116,13 +125,13 @@ def make_plan(
         forest = _forest(union, thresholds, sweeps)
     except Intractable as refused:
         raise _refusal(models[refused.model], int(thresholds[refused.model]), sweeps) from None
-    rows, programs = _arrange(union, forest, sweeps, any_couplings)
+    rows, programs = _arrange(union, forest, sweeps, any_couplings, by_lane)
     split, classes = forest.split, rows.classes
     row_count = capacity(FIRST_ROW + max(len(union.free), len(models)), max(least_rows, _LEAST_ROWS))
     tables, sources = fill_tables(Layout(union, split, forest.stars, forest.nodes, rows, programs), row_count)
     chain_edges = union.edges[union.free & ~split.summed_out] if union.edge_sites else union.edges[:0]
     slots = int(programs.instructions.out.max(initial=-1)) + 1
-    by_lane = len(forest.stars.site) + (classes.end - classes.first)[np.isin(classes.kind, (LANES, TREES))].sum()
+    lane_rows = len(forest.stars.site) + (classes.end - classes.first)[np.isin(classes.kind, (LANES, TREES))].sum()
     return Plan(
         recursion=union.recursion,
         sweeps=sweeps,
@@ -140,7 +149,9 @@ def make_plan(
         slots=capacity(slots, _LEAST_SLOTS) if slots else 0,
         varies=bool(row_count >= _LARGE_PLAN and union.degrees.max(initial=0) > _LATTICE_DEGREE),
         may_sum_out=threshold is not None,
-        work=len(rows.order) + _LANE_COST * (by_lane + len(programs.instruction_nodes)) + len(forest.leaves.node) / 16,
+        work=len(rows.order)
+        + _LANE_COST * (lane_rows + len(programs.instruction_nodes))
+        + len(forest.leaves.node) / 16,
     )
 
 
@@ -171,7 +182,7 @@ def _forest(union: Union, thresholds: np.ndarray, sweeps: bool) -> _Forest:
     return _Forest(split, ranks, conflicts, stars, *walk_trees(union, split, ranks, stars))
 
 
-def _arrange(union: Union, forest: _Forest, sweeps: bool, any_couplings: bool) -> tuple[Rows, Programs]:
+def _arrange(union: Union, forest: _Forest, sweeps: bool, any_couplings: bool, by_lane: bool) -> tuple[Rows, Programs]:
     """Put the rows in order, and lay out their programs to match."""
     stars, sites = forest.stars, np.flatnonzero(union.free)
     sizes = Sizes.of(forest.nodes, forest.leaves, len(sites) + len(stars.hub))
@@ -186,7 +197,7 @@ def _arrange(union: Union, forest: _Forest, sweeps: bool, any_couplings: bool) -
     if sweeps:
         counted = union.recursion.counts_neighbours and not any_couplings
         strengths = np.abs(np.concatenate([model.edge_values() for model in union.models])) if counted else None
-        kind = update_kinds(union, forest.conflicts, stars, star_steps, strengths)
+        kind = update_kinds(union, forest.conflicts, stars, star_steps, strengths, by_lane)
         kind, label = kind[sites], colours(union, forest.conflicts, stars, kind)[sites]
     else:  # a step picks a row of its model at random, so a class is a whole model
         kind, label, steps = np.full(len(sites), TREES), union.site_model[sites], steps * summed_out

@@ -43,10 +43,15 @@ class Rows(NamedTuple):
 
 
 def update_kinds(
-    union: Union, conflicts: Conflicts, stars: Stars, star_steps: np.ndarray, strengths: np.ndarray | None
+    union: Union,
+    conflicts: Conflicts,
+    stars: Stars,
+    star_steps: np.ndarray,
+    strengths: np.ndarray | None,
+    by_lane: bool,
 ) -> np.ndarray:
     """How a sweep updates each site. `strengths` tells edges apart, and is None if they must all count as different."""
-    kind = _plain_kinds(union, strengths).astype(np.int8)
+    kind = _plain_kinds(union, strengths, by_lane).astype(np.int8)
     kind[near_components(union, conflicts)] = TREES
     kind[stars.site] = np.where(star_steps > 0, TREE_STARS, LONE_STARS)[stars.site_star]
     return kind
@@ -89,14 +94,14 @@ def arrange_rows(kind: np.ndarray, label: np.ndarray, steps: np.ndarray, star_si
     return Rows(order, star_order, Classes(class_kind, class_label, first, end))
 
 
-def _plain_kinds(union: Union, strengths: np.ndarray | None) -> np.ndarray:
+def _plain_kinds(union: Union, strengths: np.ndarray | None, by_lane: bool) -> np.ndarray:
     if union.edge_sites:
-        return np.full(len(union.edges), NARROW)
+        return np.full(len(union.edges), LANES if by_lane else NARROW)
     by_degree = np.searchsorted(PACKED_WIDTHS, union.degrees)
-    if union.recursion.packed_leaves:
+    if union.recursion.packed_leaves and not by_lane:
         return np.maximum(by_degree, WIDE)  # a few more gathers cost less than another kind of tile
     chain_by_chain = np.where(union.degrees <= LANES_WIDTH, LANES, TREES)
-    if not union.recursion.counts_neighbours:
+    if by_lane or not union.recursion.counts_neighbours:
         return chain_by_chain
     # A site can count its neighbours only if all its edges have the same strength.
     if strengths is None:

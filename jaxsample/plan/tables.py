@@ -101,6 +101,11 @@ def capacity(needed: int, floor: int = 0) -> int:
     return int(np.ceil(needed / step)) * step
 
 
+def room_for_models(count: int) -> int:
+    """The length of the arrays that a dynamics keeps for each of a group's models."""
+    return 1 if count == 1 else power_of_two(max(count, 8))
+
+
 def table_of(columns: tuple[Any, ...], first: int, length: int, blank: int = 0) -> np.ndarray:
     """The columns side by side, from row `first` of an int32 table of `length` rows."""
     table = np.full((length, len(columns)), blank, np.int32)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -30,7 +30,7 @@ class Samples:
 
     `key` and `time` are the random stream and the sweeps or steps of it that are used up: `init=` goes on from there.
     `dynamics` is None for samples that no chain made. With `draws=`, `trace` holds them and the states are the last.
-    With tempering, `ladder` holds every rung.
+    With tempering, `ladder` holds every rung. With `pins` (chain × site), each chain is conditioned on its own row.
     """
 
     model: Model
@@ -44,6 +44,7 @@ class Samples:
     time: int = 0
     trace: Trace | None = None
     ladder: Ladder | None = None
+    pins: np.ndarray | None = None
 
     @cached_property
     def states(self) -> np.ndarray:
@@ -60,7 +61,8 @@ class Samples:
         """The standard error of each marginal. It is 0 only at pinned and forced sites."""
         # Half a count on either side keeps a rare site that no chain shows from looking certain.
         smoothed = (self.marginals * self.chains + 0.5) / (self.chains + 1)
-        return np.where(self.model.fixed < 0, np.sqrt(smoothed * (1 - smoothed) / self.chains), 0.0)
+        is_free = (self.model.fixed < 0) & (True if self.pins is None else (self.pins < 0).any(axis=0))
+        return np.where(is_free, np.sqrt(smoothed * (1 - smoothed) / self.chains), 0.0)
 
     @cached_property
     def sizes(self) -> np.ndarray:
@@ -80,8 +82,7 @@ class Samples:
     def overlaps(self) -> np.ndarray:
         """The mean of s s' over the sites, for the disjoint pairs of chains (0, 1), (2, 3) and so on."""
         self._observable("magnetisation", "overlaps")  # both need spins of ±1
-        sites = self.model.n_sites
-        return (sites - 2 * lane_totals.neighbour_differences(self.words)[: self.chains // 2]) / max(sites, 1)
+        return lane_totals.overlaps(self.words)[: self.chains // 2]
 
     def words_for(self, model: Model) -> np.ndarray:
         """`words` in the order of another model's sites, which have the same labels."""
@@ -140,6 +141,8 @@ class Samples:
 
     def _table(self) -> FactTable:
         rows = [("model", repr(self.model)), ("guarantee", str(self.guarantee))]
+        if self.pins is not None:
+            rows.append(("pins", "each chain has its own"))
         if self.dynamics:
             hidden = f", D = {self.degree_threshold}: {self.summed_out.sum():,} sites summed out"
             rows.append(("dynamics", self.dynamics + ("" if self.degree_threshold is None else hidden)))
@@ -157,10 +160,10 @@ class Samples:
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Ladder:
-    """Rung k is the model at `scales[k]` of its strength, from 0, where sites are independent, up to 1."""
+    """Rung k is the model at `scales[k]` of its fugacities or inverse temperature. At 0, sites are independent."""
 
     scales: np.ndarray
-    rungs: tuple[Samples, ...]
+    rungs: Sequence[Samples]
     swap_rates: np.ndarray  # between each rung and the next
     round_trips: np.ndarray  # for each chain, from the first rung to the last and back
 

@@ -8,8 +8,9 @@ from jaxsample.runtime.engine import Engine
 from jaxsample.runtime.groups import Group, Piece
 from jaxsample.runtime.hosts import failing_together
 from jaxsample.runtime.inputs import DEFAULT_CHAINS, MAX_CHAINS, MAX_TIME, Models
+from jaxsample.runtime.observables import Observables
 from jaxsample.runtime.progress import Progress, Report, progress_from
-from jaxsample.runtime.recording import Observables, Recorder
+from jaxsample.runtime.recording import Recorder
 from jaxsample.runtime.runner import run, run_forward
 from jaxsample.runtime.state import UNSTARTED, RunState
 from jaxsample.runtime.watch import Watch

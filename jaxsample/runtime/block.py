@@ -17,9 +17,8 @@ from jaxsample.dynamics.base import Dynamics, Snapshot, State
 from jaxsample.errors import Cancelled
 from jaxsample.kernels import Chains, Problem, openness
 from jaxsample.kernels.shapes import Index, SiteWords, Time
-from jaxsample.packing import LANES
 from jaxsample.plan.loops import Tuning
-from jaxsample.plan.tables import Weights
+from jaxsample.plan.tables import Weights, room_for_models
 from jaxsample.plan.tiling import Shape
 from jaxsample.runtime.devices import compiled, outlines
 from jaxsample.runtime.engine import Engine
@@ -93,8 +92,8 @@ class Block:
         shape = self.shape
         extras: dict[str, np.ndarray] = {}
         for name, extra in self._engine.dynamics.extras.items():
-            rows = len(self._problem.tables.sites) if extra.per_site else len(self.group.models)
-            extras[name] = np.zeros((rows, shape.words, shape.copies if extra.per_copy else LANES), extra.dtype)
+            rows = len(self._problem.tables.sites) if extra.per_site else room_for_models(len(self.group.models))
+            extras[name] = np.zeros((rows, shape.words, extra.depth(shape.copies)), extra.dtype)
             if snapshot:
                 _corner(extras[name], snapshot.extras[name].shape)[...] = snapshot.extras[name]
         self.state = self._call(BlockProgram.start, self._problem, snapshot and self._padded(snapshot.words), extras)
@@ -152,7 +151,7 @@ class Block:
         return self._fetch(finish(self.device, shared_with_intervals, self._problem, chains, self._clock())[0])
 
     def extras(self) -> dict[str, np.ndarray]:
-        """The rest of a snapshot, with the padding of its last axis still on."""
+        """The rest of a snapshot, with the padding of its first and last axes still on."""
         found = self._call(BlockProgram.extras, self._problem, self.state) if self._engine.dynamics.extras else {}
         return {name: np.asarray(array)[:, : len(self.words)] for name, array in found.items()}
 

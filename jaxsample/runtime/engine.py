@@ -12,7 +12,7 @@ import numpy as np
 from jaxsample.arrays import padded
 from jaxsample.dynamics import Dynamics
 from jaxsample.kernels import Problem
-from jaxsample.models import FREE, Model
+from jaxsample.models import FREE, Lanes, Model
 from jaxsample.packing import ALL, LANES
 from jaxsample.plan import Threshold
 from jaxsample.plan.loops import Tuning
@@ -43,7 +43,10 @@ class Engine:
         group_rows: int | None = None,
         usual_words: int | None = None,
         any_couplings: bool = False,
+        lanes: Lanes | None = None,
     ) -> None:
+        """With `lanes`, the one model is what they have in common."""
+        self.lanes = lanes
         self.models, self.keys, self.dynamics, self.threshold = list(models), list(keys), dynamics, threshold
         self.workers, self.progress = workers or Workers(), progress or Progress()
         self.group_rows = group_rows or self.workers.limits.group_rows
@@ -79,7 +82,11 @@ class Engine:
         def planned(members: list[int], _: jax.Device) -> Group:
             models = [self.models[position] for position in members]
             keys = [self.keys[position] for position in members]
-            plan = self.dynamics.plan(models, self.threshold, least_rows=least_rows, any_couplings=self._any_couplings)
+            options = {
+                "any_couplings": self._any_couplings,
+                "by_lane": bool(self.lanes and self.lanes.differences.by_lane),
+            }
+            plan = self.dynamics.plan(models, self.threshold, least_rows=least_rows, **options)
             return Group(plan, np.array(members), models, keys, np.ones(len(members), bool))
 
         return self.workers.map(planned, lists)
@@ -158,6 +165,7 @@ class Engine:
         threads, plan, limits = len(self.workers.devices), group.plan, self.workers.limits
         sharing = 1 if groups >= 2 * threads else threads // math.gcd(threads, groups)
         per_word = self.dynamics.room_for_copies(limits) * bytes_per_word(plan, bounds)
+        per_word += self.lanes.bytes_per_word if self.lanes else 0
         memory = self.workers.memory(table_bytes(plan) + min(words, 16) * per_word)
         return block_width(plan, words, sharing, limits, memory, per_word)
 
@@ -184,6 +192,7 @@ class Engine:
         """What a job's kernels are compiled for, and their arrays on the host."""
         group, words, _ = job.piece
         shape = self.dynamics.shape(group.plan, job.width, self.workers.limits, job.bounds, job.tuning)
+        dynamics = self.dynamics.for_models(group.positions.tolist())
         return shape, Problem(
             tables=group.plan.tables,
             weights=group.weights,
@@ -191,5 +200,5 @@ class Engine:
             word_numbers=padded(words.astype(np.uint32), shape.words),
             word_masks=np.full(shape.words, ALL),
             schedule=schedule_for(group.plan, shape.loops, shape.final),
-            constants=self.dynamics.constants(group.plan, group.models, group.keys, shape),
+            constants=dynamics.constants(group.plan, group.models, group.keys, shape),
         )

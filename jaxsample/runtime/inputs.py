@@ -7,7 +7,7 @@ from typing import Any
 import jax
 
 from jaxsample.errors import BadInput
-from jaxsample.models import Model, require_model
+from jaxsample.models import Ensemble, Model, require_model
 from jaxsample.seeds import Key, batch_keys, key_of
 
 DEFAULT_CHAINS = 1024
@@ -21,6 +21,7 @@ class Models:
 
     each: list[Model]
     batch: bool
+    ensemble: Ensemble | None = None
 
     @classmethod
     def of(cls, given: Any) -> "Models":
@@ -28,7 +29,7 @@ class Models:
         models = [require_model(model) for model in (given if batch else [given])]
         if any(isinstance(value, jax.core.Tracer) for model in models for value in model.params.values()):
             raise BadInput("A model has traced parameters, and this call runs on the host: use js.kernel under jit.")
-        return cls(models, batch)
+        return cls(models, batch, given if isinstance(given, Ensemble) else None)
 
     def keys(self, seed: Any) -> list[Key]:
         return batch_keys(seed, len(self.each)) if self.batch else [key_of(seed)]

@@ -13,6 +13,7 @@ from jaxsample.plan.tiling import Shape
 from jaxsample.runtime.block import Block
 from jaxsample.runtime.engine import Engine
 from jaxsample.runtime.groups import Group, Job, Piece
+from jaxsample.runtime.lane_tables import lane_tables
 from jaxsample.runtime.state import RunState
 
 Result = TypeVar("Result")
@@ -68,6 +69,9 @@ class _Placement:
                 self._layouts[job.width, job.tuning] = shape, jax.device_put(problem, self._device)
             shape, problem = self._layouts[job.width, job.tuning]
         problem = problem._replace(word_numbers=padded(words.astype(np.uint32), shape.words))
+        if self._engine.lanes:
+            tables = lane_tables(self._engine.lanes, group.plan, np.asarray(problem.word_numbers))
+            problem = problem._replace(lanes=jax.device_put(tables, self._device))
         if self._mask is not None:
             problem = problem._replace(word_masks=padded(self._mask[words], shape.words))
         return shape, problem

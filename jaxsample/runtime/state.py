@@ -18,7 +18,7 @@ from jaxsample.dynamics import Dynamics, Snapshot
 from jaxsample.errors import Remedy, TooLarge
 from jaxsample.memory import host_memory
 from jaxsample.models import Model
-from jaxsample.packing import LANES, chain_mask, words_for
+from jaxsample.packing import chain_mask, words_for
 from jaxsample.runtime.block import Block, Pause
 from jaxsample.runtime.checkpoint import RunStore
 from jaxsample.runtime.groups import Group, Piece
@@ -59,7 +59,7 @@ class RunState:
         self._extras = {}
         for name, extra in dynamics.extras.items():
             allocate = self.per_site if extra.per_site else self.per_model
-            self._extras[name] = allocate(name, extra.dtype, (dynamics.copies if extra.per_copy else LANES,))
+            self._extras[name] = allocate(name, extra.dtype, (extra.depth(dynamics.copies),))
         self._site_extras = {name for name, extra in dynamics.extras.items() if extra.per_site}
         self.mask = chain_mask(chains)
 
@@ -186,7 +186,7 @@ class RunState:
                 if name in self._site_extras:
                     self.write(block, array, unpadded & spare_chains_at_0[:, None], chosen)
                 else:
-                    array[index] = unpadded[chosen]
+                    array[index] = unpadded[: len(chosen)][chosen]
             self.clock[index] = block.time
             self._version[index] += 1
             yield index

@@ -24,8 +24,11 @@ from jaxsample.runtime import (
     failing_together,
     progress_from,
 )
-from jaxsample.sampling.driver import sample_all
+from jaxsample.sampling.driver import Resources
+from jaxsample.sampling.ensembles import hint_at_ensemble, sample_ensemble
+from jaxsample.sampling.lists import sample_list
 from jaxsample.sampling.migration import from_version_1
+from jaxsample.sampling.pins import pinned_lanes, sample_pinned
 from jaxsample.sampling.refusal import not_mixed, save_finished
 from jaxsample.sampling.request import Request, chain_count, run_length
 from jaxsample.sampling.starts import parse_starts
@@ -42,6 +45,7 @@ class SampleOptions(TypedDict, total=False):
     dynamics: str | Dynamics
     degree_threshold: int | str | None
     init: Any
+    pins: Any
     ladder: Sequence[float] | None
     accept_diagnosed: bool
     on_failure: str
@@ -73,6 +77,7 @@ def sample(
     dynamics: str | Dynamics = "sweep",
     degree_threshold: int | str | None = "auto",
     init: Any = None,
+    pins: Any = None,
     ladder: Sequence[float] | None = None,
     accept_diagnosed: bool = False,
     on_failure: str = "raise",
@@ -99,8 +104,8 @@ def sample(
     ((256, 1000), 'exact')
 
     Args:
-        model: A model, which gives a `Samples`, or a list of them, which gives a `Batch`.
-        chains: Independent chains of each model: 1024, or as many as `init` holds.
+        model: A model, which gives a `Samples`, or a list or `Ensemble` of them, which gives a `Batch`.
+        chains: Independent chains of each model: 1024, or as many as `init` or `pins` holds.
         seed: An int or a JAX key, or one for each model: 0, or the stream of `init` if that is a result.
         epsilon: Demand a proven TV distance of at most this. With `dynamics="random"`, Theorems 1 to 3.
         sweeps: Run exactly this many sweeps, and claim nothing.
@@ -108,16 +113,18 @@ def sample(
         dynamics: "sweep" (by colour class), "random" (Figure 1 to the letter), "metropolis", "cliques",
             "tempering", or a `js.Dynamics` of your own.
         degree_threshold: D. None sums nothing out; "auto" is None except for sweeps.
-        init: A result to continue, one state, or chain × site states. For a batch, one of those for each model.
-        ladder: For tempering, rising scales of the model's strength that end at 1. By default it tunes its own.
+        init: "random", a result to continue, one state, or chain × site states. For a batch, one for each model.
+        pins: For one model, chain × site, each 0, 1 or -1 for free: each chain is conditioned on its own row.
+        ladder: For tempering, rising shares of the model's fugacity or inverse temperature that end at 1. By default
+            it tunes its own.
         accept_diagnosed: Allow "diagnosed" samples where no theorem excludes a phase that the checks would miss.
             Tempering implies it.
         on_failure: "raise" `NotMixed`, or "keep" the results that have no guarantee.
         max_sweeps: How long the pilots may try before they give up.
         draws: Record this many draws along each chain, in `trace`. The first is the sample itself.
         thin: Sweeps or steps between draws.
-        record: A list of "size", "energy", "magnetisation", "states", and dicts from a name to a list of sites or
-            to a JAX function of one state.
+        record: A list of "size", "energy", "magnetisation", "overlap", "states", and dicts from a name to a list of
+            sites or to a JAX function of one state.
         checkpoint: A file that the run is saved to, and resumed from when the same call is made again.
         checkpoint_every: The most seconds of work that a kill may lose.
         out: Save the result as `save` would. Into a folder, the samples stream without being held in memory.
@@ -144,11 +151,15 @@ def sample(
         raise BadInput(f"checkpoint and out are both {out}: give each a path of its own.")
     length = run_length(dynamics, sweeps, steps, epsilon, init)
     starts = [] if init is None else parse_starts(init, models.each, models.batch)
+    if pins is not None and models.batch:
+        raise BadInput("pins= is for one model. In a list or an Ensemble, pin each model with model.with_pins.")
+    pinned = None if pins is None else pinned_lanes(models.each[0], pins)
+    pins = pinned and pinned.differences.pins
     keys = models.keys(0 if seed is None else seed)
     request = Request(
         models=models.each,
         keys=[start.stream(key) for start, key in zip(starts, keys, strict=True)] if starts and seed is None else keys,
-        chains=chain_count(chains, starts),
+        chains=chain_count(chains, starts, pins),
         dynamics=dynamics,
         degree_threshold=dynamics.threshold(degree_threshold),
         length=length,
@@ -162,12 +173,15 @@ def sample(
         observables=Observables([] if draws is None else record, models.each),
         record=record,
         ladder=ladder,
+        pins=pins,
     )
+    if models.ensemble is None:
+        hint_at_ensemble(request)
     workers = Workers(devices, memory_limit)
     with ExitStack() as stack:
         destination = None
         with failing_together():
-            store = RunStore() if checkpoint is None else _resumed(checkpoint, checkpoint_every, request)
+            store = RunStore() if checkpoint is None else _resumed(checkpoint, checkpoint_every, request, models)
             if out is not None and jax.process_index() == 0:
                 from jaxsample.results.storage import Destination
 
@@ -175,7 +189,13 @@ def sample(
         tracker = stack.enter_context(progress_from(progress))
         try:
             words_file = destination.words_file if destination else None
-            results = sample_all(request, workers, tracker, store, words_file) if request.models else Batch()
+            resources = Resources(workers, tracker, store, words_file)
+            if pinned:
+                results = Batch([sample_pinned(request, pinned, resources)])
+            elif models.ensemble:
+                results = Batch(sample_ensemble(request, models.ensemble, resources))
+            else:
+                results = Batch(sample_list(request, resources) if request.models else [])
         finally:
             store.save()
         failed = [index for index, each in enumerate(results) if each.guarantee.route == "failed"]
@@ -189,7 +209,7 @@ def sample(
     return results if models.batch else results[0]
 
 
-def _resumed(path: str | os.PathLike[str], interval: float, request: Request) -> RunStore:
-    checkpoint = Checkpoint(path, interval, request.identity())
+def _resumed(path: str | os.PathLike[str], interval: float, request: Request, models: Models) -> RunStore:
+    checkpoint = Checkpoint(path, interval, request.identity(models.ensemble is not None))
     version, arrays = checkpoint.load()
     return RunStore(checkpoint, from_version_1(arrays, request.draws) if version == 1 else arrays)

@@ -1,103 +1,87 @@
 """From a checked request to results: plan, choose each model's route, follow it, and record draws."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
+from typing import NamedTuple, Self
 
-import numpy as np
-
-from jaxsample.dynamics import Tempering
-from jaxsample.packing import words_for
-from jaxsample.pilots import tuned_ladder
-from jaxsample.results import Batch, Samples
-from jaxsample.runtime import (
-    ADVANCE,
-    FINISH,
-    Engine,
-    Progress,
-    RunStore,
-    Workers,
-    compiling,
-)
+from jaxsample.models import Model
+from jaxsample.packing import ChainRange
+from jaxsample.results import Samples
+from jaxsample.runtime import ADVANCE, FINISH, Progress, RunStore, Workers, compiling
 from jaxsample.sampling import migration
 from jaxsample.sampling.findings import save_findings, saved_findings
 from jaxsample.sampling.request import Request
-from jaxsample.sampling.routes import ROUTES, Finding, Sampling, choose_routes, follow_routes
+from jaxsample.sampling.routes import ROUTES, Finding, Sampled, Sampling, choose_routes, follow_routes
+from jaxsample.seeds import Key
 
 
-def sample_all(
-    request: Request, workers: Workers, progress: Progress, store: RunStore, words_file: Path | None
-) -> Batch:
-    dynamics = request.dynamics
-    if not isinstance(dynamics, Tempering):
-        return Batch(_sample(request, workers, progress, store, words_file, across_hosts=True))
+class Resources(NamedTuple):
+    """Where a call runs, and where it keeps what it has got. None of this changes a sample."""
 
-    def one_model(position: int, workers: Workers, progress: Progress) -> Samples:
-        section = store.section(f"model-{position}")
-        own = _with_ladder(request.only(position), dynamics, workers, progress, section)
-        return _sample(own, workers, progress, section, None, across_hosts=False)[0]
+    workers: Workers
+    progress: Progress
+    store: RunStore
+    words_file: Path | None = None
+    across_hosts: bool = True
 
-    # Each model has a ladder of its own, so they can't share tiles.
-    return Batch(workers.share_out(one_model, len(request.models), progress, "tempering"))
+    def section(self, name: str) -> Self:
+        """For a part of the call that runs by itself."""
+        return self._replace(store=self.store.section(name), words_file=None)
 
 
-def _with_ladder(
-    request: Request, tempering: Tempering, workers: Workers, progress: Progress, store: RunStore
-) -> Request:
-    """The request of one model, on the ladder that it was given, that it goes on with, or else that is tuned for it."""
-    if request.starts and (start := request.starts[0].on_its_ladder(request.models[0], tempering.scales)):
-        assert start.ladder is not None
-        return replace(request, dynamics=tempering.on(start.ladder.scales), starts=[start])
-    if (saved := store.get("scales")) is not None:
-        tempering = tempering.on(saved)
-    if not tempering.scales:
-        width = words_for(request.chains)
-        engine = Engine(request.models, request.keys, tempering, None, workers, progress, usual_words=width)
-        tempering = tuned_ladder(engine, tempering, store.section("pilot").section("tuning"))
-        store.put("scales", np.array(tempering.scales))
-    return replace(request, dynamics=tempering)
+@dataclass(frozen=True)
+class Finished:
+    sampling: Sampling
+    outcomes: dict[int, Sampled]
 
+    def of_each_model(self) -> list[Samples]:
+        return [self.samples(position) for position in range(len(self.outcomes))]
 
-def _sample(
-    request: Request, workers: Workers, progress: Progress, store: RunStore, words_file: Path | None, across_hosts: bool
-) -> list[Samples]:
-    sampling = Sampling.planned(request, workers, progress, store, words_file, across_hosts)
-    models, engine, state, recorder = request.models, sampling.engine, sampling.state, sampling.recorder
-
-    upcoming = [FINISH]
-    if recorder and request.length is None:
-        upcoming.append(ADVANCE)
-    with compiling(engine, *upcoming):
-        findings = migration.restart_half_done(sampling, saved_findings(store, len(models)))
-        findings = choose_routes(sampling, ROUTES, findings)
-        _settle(sampling, findings)
-        outcomes = follow_routes(sampling, ROUTES, findings)
-    sampled = {position: outcome.time for position, outcome in outcomes.items() if outcome.time is not None}
-    if recorder and sampled:
-        recorder.run(engine, sampled)
-
-    def result(position: int) -> Samples:
-        snapshot = state.snapshot(position)
+    def samples(self, position: int, member: tuple[Model, Key, ChainRange] | None = None) -> Samples:
+        """The result of a model, or of a `member` that had some of its chains."""
+        request, engine, outcome = self.sampling.request, self.sampling.engine, self.outcomes[position]
+        model, key, own = member or (request.models[position], request.keys[position], ChainRange(0, request.chains))
+        snapshot, recorder = self.sampling.state.snapshot(position), self.sampling.recorder
+        traces = partial(recorder.trace, position, own) if recorder and outcome.time is not None else lambda *_: None
         samples = Samples(
-            model=models[position],
-            words=snapshot.words,
-            chains=request.chains,
-            guarantee=outcomes[position].guarantee,
-            key=request.keys[position],
+            model=model,
+            words=own.taken_from(snapshot.words) if member else snapshot.words,
+            chains=own.chains,
+            guarantee=outcome.guarantee,
+            key=key,
             summed_out=engine.summed_out[position],
             dynamics=request.dynamics.name,
             degree_threshold=engine.thresholds[position],
             time=snapshot.time,
-            trace=recorder.trace(position) if recorder and position in sampled else None,
+            trace=traces(),
+            pins=request.pins,
         )
         began = request.starts[position].time if request.starts else 0
-        return request.dynamics.completed(samples, snapshot, began)
-
-    return [result(position) for position in range(len(models))]
+        return request.dynamics.for_models([position]).completed(samples, snapshot, began, own, traces)
 
 
-def _settle(sampling: Sampling, findings: dict[int, Finding]) -> None:
-    """Keep what the pilots found in the checkpoint, in place of the pilots themselves."""
+def sample_together(request: Request, resources: Resources, chosen: Finding | None = None) -> Finished:
+    """Sample models that share tiles, each by its own route or all by the `chosen` one."""
+    sampling = Sampling.planned(request, *resources)
+    upcoming = [FINISH]
+    if sampling.recorder and request.length is None and not request.lanes:
+        upcoming.append(ADVANCE)
+    with compiling(sampling.engine, *upcoming):
+        findings = dict.fromkeys(range(len(request.models)), chosen) if chosen else _routes_of(sampling)
+        outcomes = follow_routes(sampling, ROUTES, findings)
+    sampled = {position: outcome.time for position, outcome in outcomes.items() if outcome.time is not None}
+    if sampling.recorder and sampled:
+        sampling.recorder.run(sampling.engine, sampled)
+    return Finished(sampling, outcomes)
+
+
+def _routes_of(sampling: Sampling) -> dict[int, Finding]:
+    """Run the pilots, and keep what they found in the checkpoint, in place of the pilots themselves."""
     store = sampling.state.store
+    findings = migration.restart_half_done(sampling, saved_findings(store, len(sampling.request.models)))
+    findings = choose_routes(sampling, ROUTES, findings)
     with store.writing():
         save_findings(store, (replace(finding, settled=True) for finding in findings.values()))
         store.section("pilot").clear()
+    return findings

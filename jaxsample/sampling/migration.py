@@ -5,16 +5,20 @@ coupling, whole: its sweeps can't be replayed, and keeping only the chains that 
 """
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
 
 import numpy as np
 
+from jaxsample.dynamics import Tempering
 from jaxsample.packing import ALL, LANES, count_chains
+from jaxsample.runtime import RunStore
 from jaxsample.sampling import findings as stored
 from jaxsample.sampling.routes import Finding, Sampling
 
 Arrays = dict[str, np.ndarray]
 
+TEMPERED = "tempered_by_version_1"  # which each host ran by itself
 _ROUTES = (None, "coupling", "elimination", "diagnosis", "failed")
 
 
@@ -26,12 +30,19 @@ def from_version_1(arrays: Arrays, draws: int | None) -> Arrays:
     for name, array in arrays.items():
         position, _, field = name.partition("/")
         pages[position][field] = array
-    return {
+    return {TEMPERED: np.array(True)} | {
         f"model-{position}/{name}": array
         for position, page in pages.items()
         if page["phase"] == "sampling"
         for name, array in _from_page(page, draws).items()
     }
+
+
+def tempered_models(tempering: Tempering, count: int, store: RunStore) -> Iterator[tuple[int, str, Tempering]]:
+    """Each begun model's position, its section of the store, and its ladder, whose rungs kept their fields."""
+    for position in range(count):
+        if (scales := store.section(f"model-{position}").get("scales")) is not None:
+            yield position, f"model-{position}", replace(tempering.on(scales), keep_fields=True)
 
 
 def _from_one_state(old: Arrays) -> Arrays:

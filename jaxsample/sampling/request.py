@@ -9,7 +9,7 @@ import numpy as np
 
 from jaxsample.dynamics import NAMED, Dynamics, Tempering
 from jaxsample.errors import Argument, BadInput, Remedy, whole_number
-from jaxsample.models import Model
+from jaxsample.models import Lanes, Model
 from jaxsample.plan import Threshold
 from jaxsample.runtime import DEFAULT_CHAINS, MAX_CHAINS, MAX_TIME, Observables, digest
 from jaxsample.sampling.starts import Start
@@ -36,22 +36,28 @@ class Request:
     observables: Observables | None = None
     record: Any = None  # as given, like `ladder`
     ladder: Any = None
+    pins: np.ndarray | None = None  # chain × site
+    lanes: Lanes | None = None  # how the chains differ, if the one model is just what they have in common
 
     def __post_init__(self) -> None:
         begun = max((start.time for start in self.starts), default=0)
         total = begun + (self.length or 0) + ((self.draws or 1) - 1) * self.thin
         whole_number("the length of the run", total, most=MAX_TIME)
+        if self.observables and self.observables.needs_pairs and self.chains < 2:
+            raise BadInput(
+                Argument("record", "overlap"), " compares two chains: give ", Remedy("chains", 2), " or more."
+            )
 
     @property
     def allowed_open(self) -> int:
         """How many of a model's chains may stay unproven."""
         return math.floor((self.epsilon or 0) * self.chains)
 
-    def only(self, position: int) -> Self:
-        one = slice(position, position + 1)
-        return replace(self, models=self.models[one], keys=self.keys[one], starts=self.starts[one])
+    def only(self, positions: Sequence[int]) -> Self:
+        models, keys = [self.models[p] for p in positions], [self.keys[p] for p in positions]
+        return replace(self, models=models, keys=keys, starts=[self.starts[p] for p in positions if self.starts])
 
-    def identity(self) -> dict[str, str]:
+    def identity(self, is_ensemble: bool) -> dict[str, str]:
         """What a checkpoint must agree with. A refused run may resume with `accept_diagnosed`, or to be kept."""
         identity = {
             "model": digest(part for model in self.models for part in model.fingerprint()),
@@ -62,11 +68,13 @@ class Request:
         }
         for name in ("chains", "degree_threshold", "length", "epsilon", "max_sweeps", "draws", "thin"):
             identity[name] = str(getattr(self, name))
+        identity["model"] += " as an ensemble" if is_ensemble else "" if self.pins is None else digest([self.pins])
         if self.dynamics.for_compiling() in NAMED.values():
             identity["dynamics"] = self.dynamics.name
         if isinstance(self.dynamics, Tempering):
             rungs = (rung.words for start in self.starts if start.ladder for rung in start.ladder.rungs)
             identity["ladder"] = digest([_describe(self.ladder), *rungs])
+            identity["dynamics"] += " that keeps fields" if self.dynamics.keep_fields else ""
         return identity
 
 
@@ -94,11 +102,14 @@ def run_length(dynamics: Dynamics, sweeps: Any, steps: Any, epsilon: Any, init: 
     return None if length is None else whole_number(name, length, most=MAX_TIME)
 
 
-def chain_count(chains: Any, starts: list[Start]) -> int:
-    """`chains`, or as many as `init` holds, or the default."""
+def chain_count(chains: Any, starts: list[Start], pins: np.ndarray | None = None) -> int:
+    """`chains`, or as many as `init` or `pins` holds, or the default."""
     counts = {start.chains for start in starts if start.chains is not None}
     if chains is not None:
         counts.add(whole_number("chains", chains, 1, MAX_CHAINS))
     if len(counts) > 1:
         raise BadInput(f"init and chains disagree on the number of chains ({sorted(counts)}): leave chains out.")
+    if pins is not None and counts - {len(pins)}:
+        raise BadInput(f"pins has {len(pins):,} rows, for {counts.pop():,} chains: give a row for each chain.")
+    counts |= set() if pins is None else {len(pins)}
     return whole_number("chains", counts.pop() if counts else DEFAULT_CHAINS, 1)

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from jaxsample.errors import BadInput
+from jaxsample.errors import BadInput, one_of
 from jaxsample.models import Model
 from jaxsample.packing import ALL, chain_mask, pack, unpack
 from jaxsample.results import Ladder, Samples
@@ -20,30 +20,37 @@ class Start(NamedTuple):
     time: int
     ladder: Ladder | None = None
     copies: np.ndarray | None = None  # site × word × rung, to go on with that ladder
+    is_random: bool = False  # then there are no `words` yet
 
     def stream(self, default: Key) -> Key:
         """The key to go on with if no seed is given. Bare states get their own, or feeding them back would replay."""
+        if self.is_random:
+            return default
         return self.key or fold(default, zlib.crc32(np.ascontiguousarray(self.words).tobytes()))
 
     def on_its_ladder(self, model: Model, scales: Sequence[float]) -> "Start | None":
         """This start with its ladder's rungs, if those suit the model and no other scales were asked for."""
         if self.ladder is None or (scales and not np.array_equal(scales, self.ladder.scales)):
             return None
-        rungs = [rung.words for rung in self.ladder.rungs]
-        if any((model.invalid_chains(words) & chain_mask(self.chains or 1)).any() for words in rungs):
+        copies = np.stack([rung.words for rung in self.ladder.rungs], axis=2)
+        invalid = model.invalid_chains(copies.reshape(len(copies), copies.shape[1] * copies.shape[2]))
+        if (invalid & chain_mask(self.chains or 1).repeat(copies.shape[2])).any():
             return None
-        return self._replace(copies=np.stack(rungs, axis=2))
+        return self._replace(copies=copies)
 
 
 def parse_starts(init: Any, models: Sequence[Model], batch: bool) -> list[Start]:
-    if not batch:
-        return [_start(init, models[0])]
+    if not batch or isinstance(init, str):
+        return [_start(init, model) for model in models]
     if isinstance(init, Samples) or not hasattr(init, "__len__") or len(init) != len(models):
         raise BadInput(f"For a batch of {len(models)} models, init must be a list with one start for each.")
     return [_start(each, model) for each, model in zip(init, models, strict=True)]
 
 
 def _start(init: Any, model: Model) -> Start:
+    if isinstance(init, str):
+        one_of("init", init, ("random",))
+        return Start(np.zeros((0, 0), np.uint32), None, None, 0, is_random=True)
     start = (
         Start(init.words, init.chains, init.key, init.time, init.ladder)
         if isinstance(init, Samples)
@@ -73,7 +80,7 @@ def _of_states(init: Any) -> Start:
         states = np.zeros(())
     if states.ndim not in (1, 2) or states.dtype.kind not in "biuf" or not ((states == 0) | (states == 1)).all():
         raise BadInput(
-            "init must be an earlier result, one state, or chain × site states, of 0s and 1s (spin -1 is 0)."
+            "init must be 'random', an earlier result, one state, or chain × site states, of 0s and 1s (spin -1 is 0)."
         )
     if states.ndim == 1:
         return Start(states.astype(np.uint32)[:, None] * ALL, None, None, 0)

@@ -168,6 +168,12 @@ class IsingForms(Model):
         sign = 1 if self.minimise else -1
         return np.broadcast_to(sign * self.coupling, self.graph.m), np.broadcast_to(sign * self.field, self.graph.n)
 
+    def energy_in_bits(self) -> tuple[float, np.ndarray, np.ndarray]:
+        bonds, pulls = self.energy_terms()
+        if self.binary:  # x x' is half of x + x', less half if they differ
+            return 0.0, pulls + sums_at_vertices(self.graph, bonds) / 2, -bonds / 2
+        return float(bonds.sum() - pulls.sum()), 2 * pulls, -2 * bonds
+
     def energy_from_standard(self, energy: Array) -> Values:
         """The energy of a state, from that in the standard form."""
         return self.temperature * (energy - (self.log_offset - self.offset if self.binary else 0.0))

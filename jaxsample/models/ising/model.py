@@ -16,7 +16,7 @@ from jaxsample.models.factors import LogFactors
 from jaxsample.models.ising.forms import IsingForms, sums_at_vertices
 from jaxsample.models.ising.path import CouplingPath
 from jaxsample.models.ising.recursion import IsingRecursion
-from jaxsample.models.parameters import Values
+from jaxsample.models.parameters import MAX_MAGNITUDE, Values
 from jaxsample.models.parts import dense_parts
 from jaxsample.models.spectrum import edge_matrix
 
@@ -82,9 +82,12 @@ class Ising(IsingForms):
 
     @property
     def sweep_cost(self) -> float:
-        """Couplings of unequal sizes can't be updated packed, so those chains go one by one."""
-        unequal = self.graph.m and np.ptp(np.abs(self.couplings)) > 0
-        return super().sweep_cost * (5 if unequal else 1)
+        return super().sweep_cost * (1 if self.is_packed else 5)
+
+    @property
+    def is_packed(self) -> bool:
+        """Where couplings have unequal sizes, the chains go one by one."""
+        return not (self.graph.m and np.ptp(np.abs(self.couplings)) > 0)
 
     def mixing_theorem(self) -> str | None:
         graph, free = self.graph, self.fixed == FREE
@@ -128,12 +131,25 @@ class Ising(IsingForms):
         )
         return weaker.with_pins(self.pins)
 
-    def rung_factors(self, scales: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        return np.ones(len(scales)), scales, scales
+    def tempered(self, share: float) -> "Ising":
+        """A `temperature` that was given rises, to at most 10^18. Without one, the couplings and fields shrink."""
+        if "temperature" in self.params:
+            return self.with_params(temperature=self.temperature / max(share, self.temperature / MAX_MAGNITUDE))
+        offset = self.offset if self.binary else float(self.log_offset)
+        hotter = Ising(self.graph, coupling=share * self.coupling, field=share * self.field, offset=offset, **self.form)
+        return hotter.with_pins(self.pins) if (self.pins != FREE).any() else hotter
 
-    def scaled_terms(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        a, b = self.graph.edges.T
-        return a, b, -2 * self.couplings
+    def tempered_energy(self, share: float) -> float:
+        return 1.0 if "temperature" in self.params else share
+
+    def rung_factors(self, scales: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        return scales, scales, scales
+
+    def scaled_terms(self) -> tuple[np.ndarray, np.ndarray]:
+        return self.site_values(), -self.edge_values()
+
+    def with_values(self, site_values: np.ndarray, edge_values: np.ndarray) -> "Ising":
+        return Ising(self.graph, coupling=edge_values / 2, field=site_values / 2)
 
     def annealing_path(self) -> CouplingPath:
         return CouplingPath(self, self.in_standard_form)

@@ -22,13 +22,15 @@ class Heap:
     def __init__(self) -> None:
         self._arrays: list[tuple[int, np.ndarray]] = []
         self._size = 0
+        self._starts: dict[int, int] = {}  # by an array's identity: the rungs of a ladder have many in common
 
     def add(self, values: Any) -> dict[str, Any]:
         """Take in an array without copying it, and return the reference that `fetch` finds it by."""
         array = plain(values)
-        start = -(-self._size // _ALIGNMENT) * _ALIGNMENT
-        self._arrays.append((start, array))
-        self._size = start + array.nbytes
+        if (start := self._starts.get(id(array))) is None:
+            start = self._starts[id(array)] = -(-self._size // _ALIGNMENT) * _ALIGNMENT
+            self._arrays.append((start, array))
+            self._size = start + array.nbytes
         return {"dtype": array.dtype.str, "shape": array.shape, "start": start}
 
     def blocks(self) -> Blocks:

@@ -16,6 +16,7 @@ from jaxsample.seeds import seed_of
 Variables = dict[str, tuple[tuple[str, ...], Any]]  # the axes, and an array or Blocks
 
 RECORD_GROUP = "jaxsample"
+_PAIR = "pair_of_chains"
 
 
 @dataclass
@@ -96,7 +97,8 @@ def _draws(record: StoredResults, sites: Variables, attributes: dict[str, Any]) 
         name = given
         while name in posterior.variables or name in posterior.coordinates:
             name += "_"
-        leading = ("chain", "draw", "model")[: 2 + record.batch]
+        leading = ("chain" if len(values) == record.chains else _PAIR, "draw", "model")[: 2 + record.batch]
+        posterior.coordinates |= _index(leading[0], len(values))
         own = {f"{name}_dim_{axis}": count for axis, count in enumerate(values.shape[len(leading) :])}
         while own.keys() & traces[0].keys():
             own = {f"{axis}_": count for axis, count in own.items()}
@@ -128,6 +130,8 @@ def _constants(samples: Samples, sites: Variables) -> TreeGroup:
     for name, value in model.params.items():
         axes = (axis[model.parameter_rules[name][0]],) if np.ndim(value) else ()
         variables[name] = (axes, np.asarray(value))
+    if samples.pins is not None:
+        variables["chain_pins"] = (("pinned_chain", "site"), samples.pins)
     if model.site_kind == "edge":
         sites = sites | {"vertex": (("vertex",), vertex_coordinate(model.graph.labels))}
     return TreeGroup(variables, sites)

@@ -38,7 +38,7 @@ class StoredResults:
         self.batch = isinstance(results, Batch)
         self.results: tuple[Samples, ...] = results if isinstance(results, Batch) else (results,)
         self.chains = self.results[0].chains if self.results else 0
-        standard = all(each.model.is_standard for each in self.results)
+        standard = all(each.model.is_standard and each.pins is None for each in self.results)
         self.version = 1 if standard else VERSION
         self.labels = LabelEncoder()
         self._heap = Heap()
@@ -67,6 +67,7 @@ class StoredResults:
             "summed_out": self._heap.add(samples.summed_out),
             "trace": None if samples.trace is None else self._trace(samples.trace),
             "ladder": None if samples.ladder is None else self._ladder(samples.ladder),
+            **({} if samples.pins is None else {"pins": self._heap.add(samples.pins)}),
         }
 
     def _model(self, model: Model) -> dict[str, Any]:

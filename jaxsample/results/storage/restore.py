@@ -69,6 +69,7 @@ class _Restorer:
             time=stored["time"],
             trace=stored["trace"] and self.trace(stored["trace"], chains),
             ladder=stored["ladder"] and self.ladder(stored["ladder"]),
+            pins=self.array(stored["pins"]) if "pins" in stored else None,
         )
 
     def trace(self, stored: dict[str, Any], chains: int) -> Trace:

@@ -81,20 +81,22 @@ class Sampling:
         words_file: Path | None = None,
         across_hosts: bool = False,
     ) -> Self:
-        models, dynamics = request.models, request.dynamics
+        models, dynamics, lanes = request.models, request.dynamics, request.lanes
         # Each host has its own memory and its own checkpoint. All that the hosts share must exist before they first do.
         with failing_together() if across_hosts else nullcontext():
             state = RunState(models, request.chains, dynamics, store, words_file=words_file, across_hosts=across_hosts)
             recorder = None
             if request.draws and request.observables:
-                recorder = Recorder(state, models, request.observables, request.draws, request.thin)
+                recorder = Recorder(state, models, dynamics, request.observables, request.draws, request.thin, lanes)
             coupling = Coupling(state) if request.length is None and dynamics.has_intervals else None
             old_schedule = state.per_model("old_schedule", np.int32)
         state.share()
         # A resumed run keeps its groups, even on another kind of device.
         group_rows = int(store.array("group_rows", np.array(workers.limits.group_rows)))
         threshold = request.degree_threshold
-        engine = Engine(models, request.keys, dynamics, threshold, workers, progress, group_rows, state.width)
+        engine = Engine(
+            models, request.keys, dynamics, threshold, workers, progress, group_rows, state.width, lanes=lanes
+        )
         return cls(request, engine, state, coupling, recorder, old_schedule)
 
     def patience(self, position: int, patience: Patience) -> int:

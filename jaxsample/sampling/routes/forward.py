@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from jaxsample.errors import BadInput
+from jaxsample.models.feasible import made_valid
 from jaxsample.packing import ALL
 from jaxsample.pilots import (
     ACCEPT,
@@ -22,8 +23,10 @@ from jaxsample.results.guarantee import failure
 from jaxsample.runtime import run_forward
 from jaxsample.sampling.routes.base import Finding, Route, Sampled, Sampling, by_length, in_units
 from jaxsample.sampling.routes.intervals import PATIENT
+from jaxsample.seeds import StreamTag, fold
 
 _KEPT_SWEEPS = 256
+_TOSSED_WORDS = 1 << 24
 
 
 @dataclass(frozen=True)
@@ -41,12 +44,29 @@ class FixedLength(Route):
         ends = dict.fromkeys(findings, length)
         for position, start in enumerate(request.starts):
             ends[position] += start.time
-            sampling.state.put(position, request.dynamics.snapshot_at(start.words, start.time, start.copies))
+            if start.is_random:
+                _start_at_random(sampling, position)
+            else:
+                sampling.state.put(position, request.dynamics.snapshot_at(start.words, start.time, start.copies))
         _run_until(sampling, ends)
         method = f"a fixed run of {length:,} {request.dynamics.unit_in_words}"
         method += " from init" if request.starts else ""
         guarantee = Guarantee("none", method, route="fixed", length=length)
         return {position: Sampled(guarantee, end) for position, end in ends.items()}
+
+
+def _start_at_random(sampling: Sampling, position: int) -> None:
+    """Fair coins, made valid, on every rung. They are tossed word by word, so more chains leave the first alone."""
+    request, state, model = sampling.request, sampling.state, sampling.request.models[position]
+    rng, copies = np.random.default_rng(fold(request.keys[position], StreamTag.RANDOM_STARTS)), request.dynamics.copies
+    step = max(_TOSSED_WORDS // (copies * (model.n_sites + model.graph.m + 1)), 1)
+    for first in range(0, state.width, step):
+        at = slice(first, min(first + step, state.width))
+        coins = rng.integers(2**32, size=((at.stop - first) * copies, model.n_sites), dtype=np.uint32).T
+        pins = request.lanes and request.lanes.pin_words
+        own_pins = (pins[0][:, at].repeat(copies, axis=1), pins[1][:, at].repeat(copies, axis=1)) if pins else None
+        words = made_valid(model, coins, own_pins).reshape(model.n_sites, at.stop - first, copies)
+        state.put(position, request.dynamics.snapshot_at(words[..., -1], 0, words), at)
 
 
 @dataclass(frozen=True)
