@@ -40,7 +40,7 @@ def _own_sums(words: Array, weights: Array) -> Array:
     """From row × repeat × word and row × lane × word, to repeat × word × lane."""
     lane_bits = np.uint32(1) << np.arange(LANES, dtype=np.uint32)[:, None]
 
-    def add(total: Array, rows: tuple[Array, Array]) -> tuple[Array, None]:
+    def add(total: jax.Array, rows: tuple[Array, Array]) -> tuple[jax.Array, None]:
         return total + sum(jnp.where(w[:, None] & lane_bits != 0, x, 0) for w, x in zip(*rows, strict=True)), None
 
     groups = (

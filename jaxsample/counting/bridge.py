@@ -7,6 +7,7 @@ from scipy import special
 
 from jaxsample.counting.job import AIM, CountTask, Untrusted
 from jaxsample.counting.result import Curve, LogZ
+from jaxsample.dynamics import Tempering
 from jaxsample.errors import NotMixed
 from jaxsample.models.counting import AnnealingPath
 from jaxsample.results import Samples
@@ -15,6 +16,7 @@ from jaxsample.sampling import sample
 from jaxsample.seeds import seed_of
 
 _CHAINS, _SPACING, _PILOT_LOOKS = 512, 8, 8
+_ALONG_THE_PATH = Tempering(keep_fields=True)
 
 
 def by_tempering(job: CountTask) -> LogZ:
@@ -26,7 +28,7 @@ def by_tempering(job: CountTask) -> LogZ:
             job.model,
             _CHAINS,
             seed=seed_of(job.fresh_key()),
-            dynamics="tempering",
+            dynamics=_ALONG_THE_PATH,
             max_sweeps=job.max_sweeps,
             progress=job.progress,
         )
@@ -43,7 +45,7 @@ def by_tempering(job: CountTask) -> LogZ:
         job.progress.begin("averaging over the ladder" if final else "pilot: measuring the variance", looks)
         accepted, means = np.zeros(gains.shape), np.zeros(len(scales))
         for _ in range(looks):
-            samples = sample(job.model, dynamics="tempering", init=samples, sweeps=_SPACING)
+            samples = sample(job.model, dynamics=_ALONG_THE_PATH, init=samples, sweeps=_SPACING)
             gains, seen = _look(path, samples)
             accepted += special.expit((gains - steps[:, None]) * np.array([1, -1])[:, None, None]) / looks
             means += seen / looks

@@ -17,6 +17,7 @@ _NAMES = {
     ),
     "relaxation": ("gap_estimate", "relaxation_time"),
     "convergence": ("ChainSummary", "autocorrelation_time", "chain_summary", "ess", "nested_rhat", "rhat"),
+    "windows": ("Equilibration", "equilibration"),
     "coupling": ("CouplingTimes", "coupling_times"),
 }
 __getattr__, __dir__, __all__ = lazy_names(__name__, _NAMES)

@@ -1,5 +1,6 @@
 """The swaps of parallel tempering, between the even or the odd pairs of rungs."""
 
+import functools
 from typing import NamedTuple
 
 import jax
@@ -14,7 +15,7 @@ from jaxsample.kernels.shapes import Index, Time, Words
 from jaxsample.kernels.state import SWAP, Chains, LaneTables, Problem, factors_at, repeat, take
 from jaxsample.lane_totals import lane_counts
 from jaxsample.packing import ALL, LANES
-from jaxsample.plan.terms import NOTHING, RUN, Terms
+from jaxsample.plan.terms import NOTHING, RUN, SwapTerms
 from jaxsample.plan.tiling import Shape
 
 _ADDED_AT_ONCE = 16
@@ -28,7 +29,7 @@ class Rungs(NamedTuple):
     site_scale: Array
     edge_scale: Array
     gap: Array  # the factor on the `terms` on the next rung, less that on this one
-    terms: tuple[Terms, ...]  # what the scale multiplies in ln(weight), up to a constant
+    terms: tuple[SwapTerms, ...]  # what the scale multiplies in ln(weight), up to a constant
     owners: Chains  # the model of each row
 
 
@@ -88,15 +89,15 @@ def _lanes_first(words: Array) -> Array:
     return unpack_lanes(words).swapaxes(1, 2).reshape(-1, *words.shape[1:])
 
 
-def _excess(terms: Terms, lanes: LaneTables, are_parameters: bool, spins: Words) -> Array:
+def _excess(terms: SwapTerms, lanes: LaneTables, are_parameters: bool, spins: Words) -> Array:
     """The terms' sum on a rung less that on the next: model × lane × word. `spins` is 2 × row × word.
 
     If the weights `are_parameters`, they vary with those from chain to chain. Else each site at 1 counts as 1.
     """
     factors = (lanes.site_factors if terms.b is None else lanes.edge_factors) if are_parameters else None
-    flip = terms.flip[..., None] if terms.b is None or lanes.negative is None else take(lanes.negative, terms.line)
+    flip = terms.flip[..., None]
     if terms.b is not None and lanes.negative is not None:
-        flip ^= terms.flip[..., None]
+        flip ^= take(lanes.negative, terms.line)
     here, there = (take(each, terms.a) ^ (0 if terms.b is None else take(each, terms.b)) ^ flip for each in spins)
     if terms.weight is None and (factors is None or len(factors) == 1):
         sums = _counted(here) - _counted(there)
@@ -105,7 +106,8 @@ def _excess(terms: Terms, lanes: LaneTables, are_parameters: bool, spins: Words)
         factors = None
     for stage in terms.stages:
         sums = lax.optimization_barrier(sums)
-        sums = sum(jnp.where(index[:, None, None] == NOTHING, 0, take(sums, jnp.maximum(index, 0))) for index in stage)
+        parts = [jnp.where(index[:, None, None] == NOTHING, 0, take(sums, jnp.maximum(index, 0))) for index in stage]
+        sums = functools.reduce(jnp.add, parts)
     excess = terms.unit[:, None, None] * sums.astype(np.float32)
     return excess if factors is None else excess * factors
 
@@ -116,11 +118,11 @@ def _counted(bits: Array) -> Array:
     return counts.reshape(LANES, *bits.shape[1:]).swapaxes(0, 1)
 
 
-def _weighted(terms: Terms, factors: Array | None, gained: Array, lost: Array) -> Array:
-    """Run × lane × word. Terms that are equal on both rungs are left out, so a huge one can't round the others."""
+def _weighted(terms: SwapTerms, factors: Array | None, gained: Array, lost: Array) -> Array:
+    """Run × lane × word. SwapTerms that are equal on both rungs are left out, so a huge one can't round the others."""
     weights = jnp.ones(terms.a.shape, np.float32) if terms.weight is None else terms.weight
 
-    def add(total: Array, some: tuple[Array, ...]) -> tuple[Array, None]:
+    def add(total: jax.Array, some: tuple[Array, ...]) -> tuple[jax.Array, None]:
         for up, down, weight, line in zip(*some, strict=True):
             own = weight[:, None, None] if factors is None else weight[:, None, None] * factors_at(factors, line)
             total += jnp.where(unpack_lanes(up), own, jnp.where(unpack_lanes(down), -own, 0))

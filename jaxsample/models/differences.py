@@ -20,7 +20,8 @@ class Varied(NamedTuple):
 
     @classmethod
     def of(cls, members: Iterable[np.ndarray], by_signs: bool) -> "Varied":
-        lines, first = [], np.zeros(0)
+        lines: list[np.ndarray] = []
+        first = np.zeros(0)
         for values in members:
             first = first if lines else np.asarray(values, float)
             # A scan over a large graph must not cost a number for every place in every member.

@@ -16,7 +16,7 @@ FAN_IN = 8  # sums that each later stage adds
 NOTHING = -1
 
 
-class Terms(NamedTuple):
+class SwapTerms(NamedTuple):
     """For each model, `unit` times Σ weight · (spin a ^ spin b ^ flip). The first five arrays are RUN × run."""
 
     a: Array
@@ -28,7 +28,7 @@ class Terms(NamedTuple):
     stages: tuple[Array, ...]  # FAN_IN × sum: which of the last stage's sums each adds. The last has one for each model
 
 
-def terms_of(plan: Plan, models: Sequence[Model], with_sites: bool) -> tuple[Terms, ...]:
+def terms_of(plan: Plan, models: Sequence[Model], with_sites: bool) -> tuple[SwapTerms, ...]:
     """The models' `scaled_terms`. Those whose weights are all of one size are set apart, as they can be counted."""
     on_sites, on_edges = zip(*(model.scaled_terms() for model in models), strict=True)
     rows, found = plan.tables.site_rows, []
@@ -41,7 +41,7 @@ def terms_of(plan: Plan, models: Sequence[Model], with_sites: bool) -> tuple[Ter
     return tuple(found)
 
 
-def _tables(weights: Sequence[np.ndarray], a: Array, b: Array | None, line: Array) -> list[Terms]:
+def _tables(weights: Sequence[np.ndarray], a: Array, b: Array | None, line: Array) -> list[SwapTerms]:
     values, room = np.concatenate(weights, dtype=np.float32), room_for_models(len(weights))
     owner = np.repeat(np.arange(len(weights)), [len(each) for each in weights])
     largest = np.array([np.abs(each).max(initial=0) for each in weights], np.float32)
@@ -54,7 +54,7 @@ def _tables(weights: Sequence[np.ndarray], a: Array, b: Array | None, line: Arra
             columns = (a, b, (values < 0) * ALL, line, np.abs(values) if uneven else None)
             laid_out = [None if each is None else np.where(index >= 0, each[terms[index]], 0) for each in columns]
             unit = padded(np.ones_like(largest) if uneven else largest, room)
-            tables.append(Terms._make([*laid_out, unit, _stages(runs)]))
+            tables.append(SwapTerms._make([*laid_out, unit, _stages(runs)]))
     return tables
 
 

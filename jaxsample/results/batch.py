@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from jaxsample.errors import BadInput, Remedy
 from jaxsample.results.display import FactTable, mean_with_error
 from jaxsample.results.samples import MAX_PRINTED_WORDS, Samples
 
@@ -18,6 +19,20 @@ class Batch(tuple[Samples, ...]):
     def __getitem__(self, index: Any) -> Any:
         found = super().__getitem__(index)
         return Batch(found) if isinstance(index, slice) else found
+
+    def traces(self, name: str) -> np.ndarray:
+        """One recorded observable of all models: model × rung × chain × draw. Without tempering there is one rung."""
+        found = []
+        for each in self:
+            traces = [rung.trace for rung in (each.ladder.rungs if each.ladder else [each])]
+            if traces[-1] is None or name not in traces[-1]:
+                raise BadInput(
+                    f"{name!r} was not recorded: sample with ", Remedy("draws"), " and ", Remedy("record", name), "."
+                )
+            found.append(np.array([trace[name] for trace in traces if trace is not None]))
+        if len({values.shape for values in found}) > 1:
+            raise BadInput("These models differ in their numbers of rungs, chains or draws: take them one by one.")
+        return np.array(found)
 
     def to_datatree(self) -> Any:
         """An xarray DataTree in ArviZ's layout. The sites of all models lie end to end, marked by `site_model`."""

@@ -8,7 +8,7 @@ from typing import Any, TypedDict, Unpack, overload
 import jax
 
 from jaxsample.dynamics import Dynamics, Tempering, resolve
-from jaxsample.errors import Argument, BadInput, Message, Remedy, fraction, one_of, whole_number
+from jaxsample.errors import Argument, BadInput, Message, Phrase, Remedy, fraction, one_of, whole_number
 from jaxsample.files import as_path
 from jaxsample.models import Model
 from jaxsample.pilots import accepted
@@ -152,7 +152,7 @@ def sample(
     length = run_length(dynamics, sweeps, steps, epsilon, init)
     starts = [] if init is None else parse_starts(init, models.each, models.batch)
     if pins is not None and models.batch:
-        raise BadInput("pins= is for one model. In a list or an Ensemble, pin each model with model.with_pins.")
+        raise BadInput(Argument("pins"), " is for one model. ", Phrase("In a batch, use model.with_pins on each."))
     pinned = None if pins is None else pinned_lanes(models.each[0], pins)
     pins = pinned and pinned.differences.pins
     keys = models.keys(0 if seed is None else seed)

@@ -8,7 +8,7 @@ import numpy as np
 
 from jaxsample.arrays import power_of_two, read_only
 from jaxsample.dynamics import Tempering
-from jaxsample.errors import Argument, BadInput, Message
+from jaxsample.errors import Argument, BadInput, Message, Phrase
 from jaxsample.models import FREE, Differences, Lanes, Model
 from jaxsample.models.feasible import made_valid
 from jaxsample.packing import ALL, LANES, chain_mask, pack, unpack, words_for
@@ -39,7 +39,8 @@ def pinned_lanes(model: Model, given: Any) -> Lanes:
     if pins.ndim != 2 or pins.shape[1] != model.n_sites or not len(pins):
         raise BadInput(
             f"pins has shape {pins.shape}: give a row for each chain, and a column for each of the {model.n_sites} "
-            "sites. For the same pins in all chains, use model.with_pins."
+            "sites. ",
+            Phrase("For the same pins in all chains, use model.with_pins."),
         )
     is_whole = pins.dtype.kind in "biu" and pins.min(initial=0) >= FREE and pins.max(initial=0) <= 1
     if not is_whole and (wrong := ~np.isin(pins, (FREE, 0, 1))).any():

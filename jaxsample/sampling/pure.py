@@ -1,7 +1,7 @@
 """`js.kernel`: the sampler as pure functions, for use inside a caller's own JAX code."""
 
-from dataclasses import dataclass, field
-from functools import partial
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
 from typing import Any
 
 import jax
@@ -13,12 +13,15 @@ from jaxsample.arrays import Array
 from jaxsample.dynamics import Dynamics, is_one_chain, resolve
 from jaxsample.errors import BadInput, TooLarge, whole_number
 from jaxsample.jax_settings import standard_settings
+from jaxsample.kernels.bernoulli import pack_lanes
 from jaxsample.models import Model, require_model
-from jaxsample.packing import ALL, LANES, words_for
+from jaxsample.packing import ALL, LANES, unpack, words_for
 from jaxsample.plan import gather_weights
 from jaxsample.plan.schedule import Schedule, schedule_for
 from jaxsample.plan.tiling import Shape, limits_of
 from jaxsample.runtime import BlockProgram, compiler_options
+from jaxsample.sampling.pins import pinned_lanes
+from jaxsample.sampling.starts import parse_starts
 from jaxsample.seeds import key_of, key_words
 
 _MOST_CELLS = 2**31 - 1  # arrays are indexed by int32
@@ -30,14 +33,18 @@ class KernelState:
     packed: kernels.Chains
     key: Array
     time: Array
+    # `packed` leaves out the sites that are summed out. Under pins they move too, and are kept here, site × word.
+    hubs: Array
+    has_hubs: Array
     chains: int = field(metadata={"static": True})
 
 
 class Kernel:
     """One model, planned once. `init`, `step` and `states` are pure, and work under `jit`, `scan` and `vmap`.
 
-    Parameters are a dict like `params`, and may be traced, but not differentiated. Their values are not checked. For
-    full speed on a CPU, pass `compiler_options` to your outermost `jax.jit`.
+    Parameters are a dict like `params`, and may be traced, but not differentiated. Their values are not checked. The
+    further entry "pins" (chain × site, -1 for free) conditions each chain on its own row. For full speed on a CPU,
+    pass `compiler_options` to your outermost `jax.jit`.
 
     >>> import jax, jaxsample as js
     >>> k = js.kernel(js.HardCore(js.grid(4), fugacity=0.5))
@@ -59,34 +66,54 @@ class Kernel:
         self.plan = self._dynamics.plan([planned], threshold, any_couplings=not shared)
         self._must_be_one_number = {"temperature", *(shared if model.recursion.counts_neighbours else ())}
         self.degree_threshold, self.summed_out = self.plan.thresholds[0], self.plan.summed_out
+        self._hubs = np.flatnonzero(self.summed_out).astype(np.int32)
         self.compiler_options = compiler_options(jax.default_backend())
         self._layouts: dict[int, tuple[Shape, Schedule, Any]] = {}
         with jax.ensure_compile_time_eval():
             self._tables, self._sources = jax.tree.map(jnp.asarray, (self.plan.tables, self.plan.sources))
 
     @standard_settings()
-    def init(self, key: Any, chains: int) -> KernelState:
-        """`chains` chains with every free site at 0. `key` is a JAX key or an int."""
-        chains = whole_number("chains", chains, 1)
+    def init(self, key: Any, chains: int | None = None, states: Any = None) -> KernelState:
+        """Chains at these valid `states` (chain × site, or one for all), or with every free site at 0.
+
+        `key` is a JAX key or an int.
+        """
+        if states is not None and not isinstance(states, jax.Array):
+            (start,) = parse_starts(states, [self.model], batch=False)
+            if start.is_random:
+                raise BadInput("A kernel starts from given states: take them from js.sample(init='random', sweeps=0).")
+            states = unpack(start.words, start.chains) if start.chains else unpack(start.words, 1)[0]
+        chains = whole_number("chains", len(states) if chains is None and np.ndim(states) == 2 else chains, 1)
         if chains > (most := self._most_chains()):
             raise TooLarge(
                 f"chains={chains:,} of {self.model!r} are past the limit of 2^31 words in one array: give at most "
                 f"{most:,}, or use js.sample, which runs chains in blocks."
             )
         key = key_words(key) if isinstance(key, jax.core.Tracer) else jnp.array(key_of(key), np.uint32)
+        if states is not None:
+            words = _packed(self._by_chain("states", states, chains) != 0, len(self.plan.tables.sites))
+            return self._at(words, key, jnp.zeros((), np.uint32), chains)
         packed = _start(*self._arguments(key, chains, None), None, {})
-        return KernelState(packed, key, jnp.zeros((), np.uint32), chains)
+        hubs = jnp.zeros((len(self._hubs), words_for(chains)), np.uint32)
+        return KernelState(packed, key, jnp.zeros((), np.uint32), hubs, jnp.array(False), chains)
 
     @standard_settings()
     def step(self, state: KernelState, params: Any = None, count: Any = 1) -> KernelState:
         """One sweep, or one single-site step, or `count` of them."""
         count = jnp.asarray(count, np.int32)
+        time = state.time + count.astype(np.uint32)
+        if _has_pins(params):
+            program, problem, packed = self._under_pins(state, params)
+            words = _words(program, problem, _advance(program, problem, packed, state.time, count))
+            return self._at(words, state.key, time, state.chains)
         packed = _advance(*self._arguments(state.key, state.chains, params), state.packed, state.time, count)
-        return KernelState(packed, state.key, state.time + count.astype(np.uint32), state.chains)
+        return replace(state, packed=packed, time=time, has_hubs=jnp.array(False))
 
     @standard_settings()
     def words(self, state: KernelState, params: Any = None) -> Array:
         """The finalised states, packed: uint32, site × word. Bits past the last chain belong to spare chains."""
+        if _has_pins(params):
+            return _words(*self._under_pins(state, params))[: self.model.n_sites]
         padded, _ = _finished(*self._arguments(state.key, state.chains, params), state.packed, state.time)
         return padded[: self.model.n_sites]
 
@@ -96,6 +123,35 @@ class Kernel:
         words = self.words(state, params).T
         bits = (words[:, None] >> np.arange(LANES, dtype=np.uint32)[:, None] & 1).astype(np.int8)
         return bits.reshape(len(words) * LANES, self.model.n_sites)[: state.chains]
+
+    def _at(self, words: Array, key: Array, time: Array, chains: int) -> KernelState:
+        packed = _start(*self._arguments(key, chains, None), words, {})
+        return KernelState(packed, key, time, words[self._hubs], jnp.array(True), chains)
+
+    def _by_chain(self, name: str, given: Any, chains: int) -> Array:
+        given, shape = jnp.asarray(given), (chains, self.model.n_sites)
+        if given.shape not in (shape, shape[1:]):
+            raise BadInput(f"{name} has shape {given.shape}: give a row for each chain, which is {shape}.")
+        return jnp.broadcast_to(given, shape)
+
+    def _under_pins(self, state: KernelState, params: Any) -> tuple[BlockProgram, kernels.Problem, kernels.Chains]:
+        """The chains with their pins put on, in a plan that sums nothing out, as any site may be pinned."""
+        if not self._dynamics.lanes_may_differ:
+            raise BadInput(f"dynamics={self.dynamics!r} takes no pins for each chain: use sweeps.")
+        pins, params = params["pins"], {name: value for name, value in params.items() if name != "pins"}
+        if not isinstance(pins, jax.Array) and np.ndim(pins) == 2:
+            pins = pinned_lanes(self.model, pins).differences.pins
+        pins = self._by_chain("pins", pins, state.chains)
+        words, _ = _finished(*self._arguments(state.key, state.chains, params), state.packed, state.time)
+        words = words.at[self._hubs].set(jnp.where(state.has_hubs, state.hubs, words[self._hubs]))
+        program, problem = self._plain._arguments(state.key, state.chains, params)
+        problem = problem._replace(lanes=_pin_tables(pins, self._plain._sources.sites))
+        return program, problem, _start(program, problem, words, {})
+
+    @cached_property
+    def _plain(self) -> "Kernel":
+        with jax.ensure_compile_time_eval():
+            return Kernel(self.model, self._dynamics, None) if len(self._hubs) else self
 
     def _most_chains(self) -> int:
         """A word of chains takes a cell in each row. Single-site steps also keep a stack for each chain."""
@@ -115,7 +171,7 @@ class Kernel:
     def _arguments(self, key: Array, chains: int, params: Any) -> tuple[BlockProgram, kernels.Problem]:
         params = self.params if params is None else params
         if not isinstance(params, dict) or not params.keys() <= self.params.keys():
-            raise BadInput(f"params must be a dict like kernel.params, with keys among {list(self.params)}.")
+            raise BadInput(f"params must be a dict like kernel.params, with keys among {[*self.params, 'pins']}.")
         params = {name: jnp.asarray(value, np.float32) for name, value in (self.params | params).items()}
         for name, value in params.items():
             count = self.model.graph.m if name in self._per_edge else self.model.graph.n
@@ -142,6 +198,23 @@ def kernel(model: Model, *, dynamics: str | Dynamics = "sweep", degree_threshold
     return Kernel(model, dynamics, degree_threshold)
 
 
+def _has_pins(params: Any) -> bool:
+    return isinstance(params, dict) and "pins" in params
+
+
+@partial(jax.jit, static_argnums=1)
+def _packed(ones: Array, rows: int) -> Array:
+    """From chain × site to site × word, with zeros up to so many rows."""
+    ones = jnp.pad(ones, ((0, -len(ones) % LANES), (0, rows - ones.shape[1])))
+    return pack_lanes(ones.reshape(-1, LANES, rows)).T
+
+
+@jax.jit
+def _pin_tables(pins: Array, site_of_row: Array) -> kernels.LaneTables:
+    zeros, ones = (_packed(pins == spin, len(site_of_row))[site_of_row] for spin in (0, 1))
+    return kernels.LaneTables(may_be_one=~zeros, must_be_one=ones)
+
+
 @jax.custom_jvp
 def _without_derivative(model: Model) -> Model:
     """The model as it is. Differentiating it is an error, where JAX would give zeros."""
@@ -159,4 +232,5 @@ def _refuse_derivative(primals: Any, tangents: Any) -> Any:
 
 _jit = partial(jax.jit, static_argnums=0)
 _start, _advance, _finished = _jit(BlockProgram.start), _jit(BlockProgram.advance), _jit(BlockProgram.finished)
+_words = _jit(BlockProgram.words)
 _weights = jax.jit(lambda sources, model: gather_weights(sources, [_without_derivative(model)]))
