@@ -38,9 +38,9 @@ def diagnose(
     draws = None if draws is None else whole_number("draws", draws, 10)
     figure = destination(figure, overwrite)
     device = start_jax()
-    from jaxsample.cli.diagnosis.measure import measure
     from jaxsample.cli.diagnosis.picture import draw
     from jaxsample.cli.diagnosis.records import Question
+    from jaxsample.cli.diagnosis.schedule import measure
     from jaxsample.cli.diagnosis.text import lines_of
     from jaxsample.cli.diagnosis.verdict import verdict_on
     from jaxsample.dynamics import is_one_chain, resolve
@@ -65,7 +65,7 @@ def diagnose(
     results = [
         describe(each.model)
         | {"verdict": str(verdict_on(each)), "dynamics": dynamics, "degree_threshold": each.threshold}
-        | each.figures
+        | dict(sorted(each.figures.items()))
         for each in diagnoses
     ]
     show(as_json, {"device": device, "seed": seed, "epsilon": epsilon, "results": results}, lines_of(diagnoses))

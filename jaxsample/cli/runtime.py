@@ -16,6 +16,8 @@ _INTERRUPTED = 130  # the exit status
 
 def start_jax(distributed: bool = False) -> str:
     """Turn on the compilation cache, and say which devices will work. Returns them in words."""
+    # NumPy's threads would spin after each matrix product, on the cores that our own threads need.
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")
     import jax
 
     from jaxsample.runtime import describe_devices

@@ -12,7 +12,6 @@ from jaxsample.diagnostics.influence.bit_matrix import BitMatrix
 from jaxsample.diagnostics.influence.matrix import AFFORDABLE, CHEAP, exact_influence
 from jaxsample.diagnostics.influence.modes import top_modes
 from jaxsample.diagnostics.influence.replicas import (
-    CHAINS,
     Replicas,
     Run,
     most_draws,
@@ -20,6 +19,7 @@ from jaxsample.diagnostics.influence.replicas import (
     stationary_runs,
 )
 from jaxsample.diagnostics.influence.sites import free_sites, given_threshold
+from jaxsample.diagnostics.influence.starts import CHAINS
 from jaxsample.errors import Message, Remedy, TooLarge, fraction, one_of, whole_number
 from jaxsample.models import Model
 from jaxsample.results import Estimate
@@ -76,8 +76,8 @@ def spectral_independence(
             if (known := _exactly(each, threshold, method)) is not None:
                 found[position] = known
             else:
-                usual = min(power_of_two(_USUAL_SPINS / CHAINS / each.n_sites * 1.01), _USUAL_DRAWS)
-                runs[position] = Run(each, fold(key, StreamTag.SPECTRAL_INDEPENDENCE), draws or usual, _THIN)
+                stream = fold(key, StreamTag.SPECTRAL_INDEPENDENCE)
+                runs[position] = Run(each, stream, draws or usual_draws(each), _THIN)
             tracker.add(1)
         while runs:
             sampled = _from_samples(list(runs.values()), threshold, confidence, accept_diagnosed, tracker)
@@ -89,6 +89,11 @@ def spectral_independence(
         for position in range(len(found))
     ]
     return labelled if models.batch else labelled[0]
+
+
+def usual_draws(model: Model) -> int:
+    """Of each chain, if the number of samples is not given."""
+    return min(power_of_two(_USUAL_SPINS / CHAINS / max(model.n_sites, 1) * 1.01), _USUAL_DRAWS)
 
 
 def _from_samples(

@@ -7,18 +7,17 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from jaxsample.diagnostics.influence.bit_matrix import BitMatrix
+from jaxsample.diagnostics.influence.starts import CHAINS, guaranteed_starts
 from jaxsample.dynamics import Dynamics, resolve
-from jaxsample.errors import Message, NotMixed, TooLarge
+from jaxsample.errors import TooLarge
 from jaxsample.models import Model
 from jaxsample.packing import LANES, count_chains
-from jaxsample.pilots import advice
-from jaxsample.results import Batch, Guarantee, Samples
+from jaxsample.results import Guarantee, Samples
 from jaxsample.runtime import Progress
 from jaxsample.sampling import sample
 from jaxsample.seeds import Key, seed_of
 
-_FIT, _CHOOSE, _TEST = slice(0, 48), slice(48, 64), slice(64, 96)
-CHAINS = LANES * _TEST.stop
+_FIT, _CHOOSE, _TEST = slice(0, 48), slice(48, 64), slice(64, CHAINS // LANES)  # in words
 MOST_BYTES, _BATCH_BYTES = 1 << 30, 1 << 27
 RARE = 16  # a site is seen if so many of the fitting chains show each of its spins
 
@@ -60,7 +59,8 @@ def stationary_runs(
     for (draws, thin), lists in groups.items():
         for positions in lists:
             models = [runs[position].model for position in positions]
-            starts = _starts([runs[position] for position in positions], accept_diagnosed, progress)
+            seeds = [seed_of(runs[position].key) for position in positions]
+            starts = guaranteed_starts(models, seeds, accept_diagnosed, progress)
             options: dict[str, Any] = {resolve(dynamics).unit: 0, "draws": draws, "thin": thin, "record": ["states"]}
             options |= {"dynamics": dynamics, "degree_threshold": threshold, "progress": progress or False}
             results = sample(models, init=starts, **options)
@@ -69,17 +69,6 @@ def stationary_runs(
                 for result, later in zip(results, delayed, strict=True):
                     _recorded_words(result)[:, _TEST] = _recorded_words(later)
             yield from zip(positions, results, (start.guarantee for start in starts), strict=True)
-
-
-def _starts(runs: list[Run], accept_diagnosed: bool, progress: Progress | None) -> Batch:
-    models, seeds = [run.model for run in runs], [seed_of(run.key) for run in runs]
-    try:
-        return sample(models, CHAINS, seed=seeds, accept_diagnosed=accept_diagnosed, progress=progress or False)
-    except NotMixed as error:  # its advice is for js.sample, which has more arguments
-        first = error.results[error.failed[0]]
-        remedy = advice(first.guarantee.remedies, ["accept_diagnosed"]) or " An estimate from them would be wrong."
-        message = Message("No guarantee for samples of ", first.model.mention, f": {first.guarantee.method}.", remedy)
-        raise NotMixed(message, error.results, error.failed) from None
 
 
 def _recorded_words(result: Samples) -> np.ndarray:

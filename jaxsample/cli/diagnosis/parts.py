@@ -1,59 +1,41 @@
-"""Taking the measurements. Each part runs on many models at once, so that their chains share tiles."""
+"""The measurements. Each part runs on many models at once, so that their chains share tiles."""
 
 import math
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
-from contextlib import suppress
-from typing import Any
+from contextlib import nullcontext, suppress
+from typing import Any, NamedTuple
 
 from jaxsample import diagnostics, theory
-from jaxsample.cli.diagnosis.records import Diagnosis, Question
+from jaxsample.cli.diagnosis.records import Diagnosis
+from jaxsample.diagnostics.influence.independence import usual_draws
+from jaxsample.diagnostics.influence.matrix import CHEAP
 from jaxsample.diagnostics.influence.pinnings import MOST_SITES
+from jaxsample.diagnostics.influence.starts import CHAINS, SharedStarts
 from jaxsample.diagnostics.influence.worst_case import best_of_pinnings
 from jaxsample.diagnostics.relaxation import relaxation_from
+from jaxsample.dynamics import RandomScan, SharedScan
 from jaxsample.errors import NotMixed, TooLarge
-from jaxsample.models import Model
-from jaxsample.plan.threshold import auto_thresholds
-from jaxsample.plan.union import Union
 from jaxsample.results import Estimate, Samples
-from jaxsample.runtime import Progress, progress_from
+from jaxsample.runtime import Progress
 from jaxsample.sampling import sample
 from jaxsample.theory.factorisation import MixingTheorem
 
 _DENSE_STATES = 1024  # up to here the whole spectrum and the exact mixing time are quick
 _TRACE_SPINS, _USUAL_DRAWS, _LEAST_DRAWS = 1e9, 200, 10
+_MOST_INDEPENDENCE_DRAWS = 16  # more would cost as much as all the other parts; --width asks for them
 _SITES_REPINNED = 256  # the search for the worst pinning gets this many tries, divided by the number of sites
 
 Batch = list[Diagnosis]  # of models that have one D
 
 
-def measure(models: Sequence[Model], question: Question) -> list[Diagnosis]:
-    given = question.degree_threshold
-    thresholds = auto_thresholds(Union(models)).tolist() if isinstance(given, str) else [given] * len(models)
-    diagnoses = [Diagnosis(model, question, threshold) for model, threshold in zip(models, thresholds, strict=True)]
-    steps: list[tuple[set[str], str, Callable[[Batch], None]]] = [
-        ({"independence", "theory"}, "spectral independence", _independence),
-        ({"gap"}, "the spectral gap", _gap),
-        ({"chains"}, "R-hat and ESS", _chains),
-        ({"coupling"}, "coupling times", _coupling),
-        ({"theory"}, "the paper's bound", _theory),
-    ]
-    with progress_from(True) as progress:
-        for parts, name, step in steps:
-            if parts & question.parts:
-                _in_batches(diagnoses, step, progress, f"measuring {name}")
-    return diagnoses
+class Measurement(NamedTuple):
+    name: str
+    answers: set[str]  # the values of --only that need it
+    take: Callable[[Batch, SharedStarts, Progress], None]
 
 
-def _in_batches(diagnoses: list[Diagnosis], step: Callable[[Batch], None], progress: Progress, stage: str) -> None:
-    batches = _grouped(diagnoses, lambda each: each.threshold)
-    progress.begin(stage, len(batches) if len(batches) > 1 else None)
-    for batch in batches:
-        step(batch)
-        progress.add(1)
-
-
-def _grouped(diagnoses: Iterable[Diagnosis], key: Callable[[Diagnosis], Hashable]) -> list[Batch]:
+def grouped(diagnoses: Iterable[Diagnosis], key: Callable[[Diagnosis], Hashable]) -> list[Batch]:
     groups = defaultdict(list)
     for each in diagnoses:
         groups[key(each)].append(each)
@@ -62,7 +44,6 @@ def _grouped(diagnoses: Iterable[Diagnosis], key: Callable[[Diagnosis], Hashable
 
 def _estimates(call: Callable[..., list[Estimate]], batch: Batch, **options: Any) -> dict[Diagnosis, Estimate]:
     """A call that may need samples. The models that have none with a guarantee are marked, and the others go on."""
-    batch = [each for each in batch if not each.refusal]
     if not batch:
         return {}
     question = batch[0].question
@@ -76,30 +57,50 @@ def _estimates(call: Callable[..., list[Estimate]], batch: Batch, **options: Any
         )
     except NotMixed as error:
         failed = {id(error.results[position].model) for position in error.failed}
-        for each in [each for each in batch if id(each.model) in failed] or batch:
+        refused = [each for each in batch if id(each.model) in failed] or batch
+        for each in refused:
             each.refusal = error.message
-        return _estimates(call, batch, **options)
+        return _estimates(call, [each for each in batch if each not in refused], **options)
     for each, estimate in zip(batch, found, strict=True):
         if estimate.guarantee:
             each.guarantees.add(estimate.guarantee.kind)
     return dict(zip(batch, found, strict=True))
 
 
-def _independence(batch: Batch) -> None:
-    for each, found in _estimates(diagnostics.spectral_independence, batch, width=batch[0].question.width).items():
+def _independence_samples(diagnosis: Diagnosis) -> int:
+    return CHAINS * min(usual_draws(diagnosis.model), _MOST_INDEPENDENCE_DRAWS)
+
+
+def _influence(batch: Batch, starts: SharedStarts, progress: Progress) -> None:
+    question = batch[0].question
+    for each in batch:
+        each.figures["marginal_bound"] = diagnostics.marginal_bound(each.model, each.threshold)
+    estimates = {}
+    for alike in grouped(batch, _independence_samples):
+        options = {"samples": _independence_samples(alike[0]), "width": question.width, "progress": progress}
+        with nullcontext() if question.width else starts.in_use():  # each try at a width needs fresh samples
+            estimates |= _estimates(diagnostics.spectral_independence, alike, **options)
+    for each, found in estimates.items():
+        progress.add(1)
         each.figures["spectral_independence"] = found
         if found.guarantee is None:  # it needed no samples
             influence = diagnostics.influence_matrix(each.model, each.threshold)
             each.figures["largest_row_sum"] = influence.row_sums.max(initial=0)
             each.arrays["influence"] = influence.matrix
+        if "theory" in question.parts:
+            theorem = _mixing_theorem(each)
+            each.figures |= {"worst_case_independence": theorem.eta, "mixing_theorem": theorem}
+
+
+def _gap(batch: Batch, starts: SharedStarts, progress: Progress) -> None:
+    dynamics, large = batch[0].question.dynamics, []
     for each in batch:
-        each.figures["marginal_bound"] = diagnostics.marginal_bound(each.model, each.threshold)
-
-
-def _gap(batch: Batch) -> None:
-    dynamics = batch[0].question.dynamics
-    large = [each for each in batch if not (dynamics.has_exact_operator and _measure_operator(each))]
-    for each, gap in _estimates(diagnostics.gap_estimate, large, dynamics=dynamics).items():
+        if not (dynamics.has_exact_operator and _measure_operator(each)):
+            large.append(each)
+        progress.add(1)
+    with starts.in_use():
+        gaps = _estimates(diagnostics.gap_estimate, large, dynamics=dynamics, progress=progress)
+    for each, gap in gaps.items():
         each.figures |= {"unit": gap.unit, "spectral_gap": gap, "relaxation_time": relaxation_from(gap)}
 
 
@@ -127,23 +128,37 @@ def _draws(diagnosis: Diagnosis) -> int:
     return question.draws or max(min(affordable, _USUAL_DRAWS), _LEAST_DRAWS)
 
 
-def _chains(batch: Batch) -> None:
+def _chains(batch: Batch, starts: SharedStarts, progress: Progress) -> None:
     """Models are recorded together if their draws are equally many and equally far apart, and their traces fit."""
-    for alike in _grouped(batch, lambda each: (_draws(each), each.sweep_length)):
+    for alike in grouped(batch, lambda each: (_draws(each), each.sweep_length)):
         spins = alike[0].question.chains * _draws(alike[0]) * max(each.model.n_sites for each in alike)
         at_once = math.ceil(_TRACE_SPINS / max(spins, 1))
         for first in range(0, len(alike), at_once):
-            _record(alike[first : first + at_once])
+            _record(alike[first : first + at_once], starts, progress)
 
 
-def _record(batch: Batch) -> None:
-    question, models = batch[0].question, [each.model for each in batch]
-    seeds = [question.seed] * len(batch)
-    starts = sample(models, question.chains, seed=seeds, accept_diagnosed=question.accept_diagnosed, on_failure="keep")
+def _record(batch: Batch, shared: SharedStarts, progress: Progress) -> None:
+    question, models, starts = batch[0].question, [each.model for each in batch], _starts(batch, shared, progress)
     run: dict[str, Any] = {question.dynamics.unit: 0, "draws": _draws(batch[0]), "thin": batch[0].sweep_length}
     run |= {"dynamics": question.dynamics, "degree_threshold": batch[0].threshold, "record": ["states", "size"]}
-    for each, start, result in zip(batch, starts, sample(models, init=starts, **run), strict=True):
+    # From their true law, chains that share their sites are independent given those, and they run many times as fast.
+    if question.dynamics == RandomScan():
+        run["dynamics"] = SharedScan(by_word=True)
+    for each, start, result in zip(batch, starts, sample(models, init=starts, progress=progress, **run), strict=True):
         _summarise(each, result, start.guarantee.kind)
+        progress.add(1)
+
+
+def _starts(batch: Batch, shared: SharedStarts, progress: Progress) -> Sequence[Samples]:
+    """Some of the other parts' samples, if those draw any. These chains run even from starts with no guarantee."""
+    question, models = batch[0].question, [each.model for each in batch]
+    others_sample = question.parts & {"independence", "gap", "theory"} and batch[0].moving_sites > CHEAP[0]
+    if others_sample and question.chains <= CHAINS:
+        starts = shared.of(models, progress, question.chains)
+        if all(each.guarantee.route != "failed" for each in starts):
+            return starts
+    options: dict[str, Any] = {"seed": [question.seed] * len(batch), "accept_diagnosed": question.accept_diagnosed}
+    return sample(models, question.chains, on_failure="keep", progress=progress, **options)
 
 
 def _summarise(diagnosis: Diagnosis, result: Samples, guarantee: str) -> None:
@@ -172,12 +187,14 @@ def _summarise(diagnosis: Diagnosis, result: Samples, guarantee: str) -> None:
         }
 
 
-def _coupling(batch: Batch) -> None:
+def _coupling(batch: Batch, _starts: SharedStarts, progress: Progress) -> None:
     question, models = batch[0].question, [each.model for each in batch]
     if not question.dynamics.has_intervals:
         return
     seeds = [question.seed] * len(batch)
-    coupled = diagnostics.coupling_times(models, question.chains, question.dynamics, batch[0].threshold, seed=seeds)
+    coupled = diagnostics.coupling_times(
+        models, question.chains, question.dynamics, batch[0].threshold, seed=seeds, progress=progress
+    )
     for each, found in zip(batch, coupled, strict=True):
         each.arrays["coupling_times"] = found.times
         each.figures |= {
@@ -186,13 +203,6 @@ def _coupling(batch: Batch) -> None:
             "mixing_time_bound_by_coupling": found.quantile(1 - question.epsilon).high,
             "coupling_limit": found.limit,
         }
-
-
-def _theory(batch: Batch) -> None:
-    for each in batch:
-        if "spectral_independence" in each.figures:
-            found = _mixing_theorem(each)
-            each.figures |= {"worst_case_independence": found.eta, "mixing_theorem": found}
 
 
 def _mixing_theorem(diagnosis: Diagnosis) -> MixingTheorem:
@@ -211,3 +221,12 @@ def _mixing_theorem(diagnosis: Diagnosis) -> MixingTheorem:
     bound = theory.block_mixing_bound(multiplier, sites, size, epsilon=epsilon, log_mu_min=log_mu_min)
     least = theory.least_block_size(eta.value, b.value)
     return MixingTheorem(eta, b, sites, size, least, multiplier, bound, epsilon, threshold)
+
+
+# Coupling needs no samples, so it has the second core while the first part draws those that the others share.
+PARTS = (
+    Measurement("spectral independence", {"independence", "theory"}, _influence),
+    Measurement("coupling times", {"coupling"}, _coupling),
+    Measurement("the spectral gap", {"gap"}, _gap),
+    Measurement("R-hat and ESS", {"chains"}, _chains),
+)
