@@ -62,7 +62,7 @@ def plan_windows(models: Sequence[Model], threshold: Threshold, whole_rows: bool
 
     counted = union.recursion.counts_neighbours
     strengths = np.abs(np.concatenate([model.edge_values() for model in models])) if counted else None
-    kinds = update_kinds(union, conflicts, NO_STARS, np.zeros(0, np.int64), strengths)
+    kinds = update_kinds(union, conflicts, NO_STARS, np.zeros(0, np.int64), strengths, by_lane=False)
     is_packed = np.zeros(len(plan.tables.sites), bool)
     is_packed[rows] = kinds[sites] <= (MEDIUM if counted else WIDE)
 
