@@ -223,7 +223,6 @@ def _mixing_theorem(diagnosis: Diagnosis) -> MixingTheorem:
     return MixingTheorem(eta, b, sites, size, least, multiplier, bound, epsilon, threshold)
 
 
-# Coupling needs no samples, so it has the second core while the first part draws those that the others share.
 PARTS = (
     Measurement("spectral independence", {"independence", "theory"}, _influence),
     Measurement("coupling times", {"coupling"}, _coupling),

@@ -49,6 +49,7 @@ def _measure_batch(batch: Batch, parts: list[Measurement], begun: "_PartsBegun")
 
     # Each part may fill an accelerator's memory, and so may the parts of a huge model the host's.
     if workers.platform == "cpu" and batch[0].model.n_sites <= _BATCH_SITES:
+        workers.devices = workers.devices[:1] * len(parts)  # a thread for each
         workers.map(take, parts)
     else:
         for part in parts:

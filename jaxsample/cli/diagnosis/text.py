@@ -106,12 +106,13 @@ def _chains(diagnosis: Diagnosis) -> Iterator[Row]:
     yield "free sites that never moved", f"{figures['never_moved']:,} of {figures['free_sites']:,}", ""
     if "well_sampled" not in figures:
         return
-    rule = f"R-hat below {MOST_RHAT}, ESS at least {LEAST_ESS}"
-    yield "free sites well sampled", f"{figures['well_sampled']:,} of {figures['free_sites']:,}", rule
+    # From exact starts a large R-hat says only that the run was short, so counting such sites would mislead.
+    if not (is_stationary := diagnosis.guarantees == {"exact"}):
+        rule = f"R-hat below {MOST_RHAT}, ESS at least {LEAST_ESS}"
+        yield "free sites well sampled", f"{figures['well_sampled']:,} of {figures['free_sites']:,}", rule
     if not len(times := diagnosis.arrays["autocorrelation_times"]):
         return
     rhat, among = diagnosis.arrays["rhats"].max(), "of the sites that moved" if figures["never_moved"] else ""
-    is_stationary = diagnosis.guarantees == {"exact"}
     advice = "the starts were exact, so more --draws lower it" if is_stationary and rhat >= MOST_RHAT else ""
     yield "largest R-hat", f"{rhat:.3f}", "; ".join(filter(None, [among, advice]))
     yield "least effective sample size (ESS)", about(diagnosis.arrays["effective_sizes"].min()), among
