@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from jaxsample.arrays import power_of_two
+from jaxsample.diagnostics.copied_runs import runs_by_word
 from jaxsample.diagnostics.gap_bounds import gaps_from_below
 from jaxsample.diagnostics.influence.modes import top_modes
 from jaxsample.diagnostics.influence.replicas import CHAINS, Replicas, Run, ratio, stationary_runs
@@ -20,7 +21,7 @@ from jaxsample.results import Estimate
 from jaxsample.runtime import ADVANCE, Engine, Models, Progress, Report, compiling, progress_from
 from jaxsample.seeds import StreamTag, fold
 
-_USUAL_SPINS, _LEAST_DRAWS, _MOST_DRAWS = 2.5e8, 4, 64
+_USUAL_SPINS, _LEAST_DRAWS, _MOST_DRAWS = 1.25e8, 4, 64
 _LAGS = (1, 3, 5, 9, 15, 31)  # odd, so that λ^t keeps the order of the eigenvalues
 _MOST_DROP = 0.75
 _SAMPLES_A_SITE = 512  # with so many, the directions hardly favour the chains that fitted them, which may choose too
@@ -65,7 +66,11 @@ def gap_estimate(
     moved_by = SharedScan(by_word=True) if chain == RandomScan() else chain
     with progress_from(progress) as tracker, _compiling_ahead(runs, moved_by, threshold):
         options: dict[str, Any] = {"accept_diagnosed": accept_diagnosed, "progress": tracker}
-        for position, result, guarantee in stationary_runs(runs, moved_by, threshold, **options):
+        if isinstance(moved_by, SharedScan):
+            results = runs_by_word(runs, moved_by, threshold, **options)
+        else:
+            results = stationary_runs(runs, moved_by, threshold, **options)
+        for position, result, guarantee in results:
             if (moving := free_sites(result.model) & ~result.summed_out).any():
                 tracker.begin("finding the slowest mode")
                 lags = _LAGS if chain.is_reversible(result.model, result.degree_threshold) else (1,)
@@ -140,18 +145,22 @@ def _from_above(replicas: Replicas, run: Run, chain: Dynamics, lags: tuple[int, 
         value, high = (min(_gap(each, lag * run.thin), largest) for each in (drop, drop + margin))
         return value, high
 
-    mixtures = _slowest_mixtures(values, [lag for lag in lags if 2 * lag <= run.draws])
-    # A correlation that has nearly died is mostly fitted noise, and its t-th root would look like a slow mode.
-    mixed = {lag: values @ mixture for lag, mixture in mixtures.items()}
+    # A correlation that has nearly died is mostly fitted noise, and its t-th root would look like a slow mode. So each
+    # lag is judged by mixtures that were fitted to the other half of the chains.
+    lags = tuple(lag for lag in lags if 2 * lag <= run.draws)
+    halves = np.split(values, 2)
+    for_second, for_first = (_slowest_mixtures(half, lags) for half in halves)
+    mixed = {lag: np.concatenate([halves[0] @ for_first[lag], halves[1] @ for_second[lag]]) for lag in lags}
     alive = [lag for lag, series in mixed.items() if _decorrelation(series, lag, confidence, chain)[0] < _MOST_DROP]
     lag = min(alive or [1], key=lambda lag: gaps(mixed[lag], lag)[1])
-    value, high = gaps(replicas.test.project((basis @ mixtures[lag])[:, None])[:, :, 0], lag)
+    slowest = basis @ _slowest_mixtures(values, (lag,))[lag]
+    value, high = gaps(replicas.test.project(slowest[:, None])[:, :, 0], lag)
     method = f"from above by the slowest linear mode at lag {lag * run.thin:,}"
     method += " of shuffled sweeps" if chain.shares_order else ""
     return Estimate(value=value, low=0.0, high=high, confidence=confidence, method=method)
 
 
-def _slowest_mixtures(values: np.ndarray, lags: list[int]) -> dict[int, np.ndarray]:
+def _slowest_mixtures(values: np.ndarray, lags: tuple[int, ...]) -> dict[int, np.ndarray]:
     """For each lag, the mixture of these series that changes least for its variance (Molgedey and Schuster)."""
     flat = values.reshape(-1, values.shape[2])
     variances, axes = np.linalg.eigh(flat.T @ flat)

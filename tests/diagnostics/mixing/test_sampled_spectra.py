@@ -8,6 +8,8 @@ import jaxsample as js
 from jaxsample.diagnostics import coupling_times, gap_estimate, influence_matrix, relaxation_time
 from jaxsample.diagnostics import worst_case_independence as worst_case
 from jaxsample.diagnostics.influence.bit_matrix import BitMatrix
+from jaxsample.diagnostics.relaxation import _decorrelation
+from jaxsample.dynamics import SharedScan
 from jaxsample.packing import unpack
 
 ZOO = zoo()
@@ -135,6 +137,21 @@ def test_relaxation_time_of_a_long_ising_cycle():
     assert 0.9 * truth < found.low <= truth <= found.high < 6 * truth
 
 
+def test_a_large_model_starts_from_copies_and_keeps_its_interval(monkeypatch):
+    monkeypatch.setattr("jaxsample.diagnostics.copied_runs._LARGE", 0)
+    truth = (1 - np.tanh(0.6)) / 100
+    found = gap_estimate(js.Ising(nx.cycle_graph(100), coupling=0.3), confidence=1 - RARELY)
+    assert truth / 6 < found.low <= truth <= found.high < 1.2 * truth
+    assert found.guarantee.kind == "exact"
+
+
+def test_errors_come_from_words_where_chains_share_their_sites():
+    """If each word holds one chain 32 times over, the margin is that of those few chains."""
+    chains = np.random.default_rng(0).normal(size=(32, 2000))
+    _, margin = _decorrelation(chains.repeat(32, axis=0), 1, 0.95, SharedScan(by_word=True))
+    assert margin == pytest.approx(stats.t.ppf(0.975, 31) / np.sqrt(chains.size), rel=LIMIT / np.sqrt(2 * 31))
+
+
 def test_chains_with_one_state_or_none_to_see():
     single, rare = gap_estimate([js.HardCore(knotted(), 0.0), js.HardCore(knotted(), 1e-9)])
     assert single.low == single.high == 1
@@ -152,6 +169,18 @@ def test_coupling_without_edges_is_collecting_coupons():
         law, steps = law - moving + np.roll(moving, 1), steps + 1
     median = found[0].quantile(confidence=1 - RARELY)
     assert median.low <= steps <= median.high <= median.low + 4 and median.unit == "steps"
+
+
+def test_chains_that_share_their_sites_count_once_in_a_quantile(monkeypatch):
+    """Without edges the time depends on the sites alone, and is that of collecting 12 coupons."""
+    monkeypatch.setattr("jaxsample.diagnostics.coupling._SHARING_SITES", 0)
+    found = coupling_times(js.HardCore(js.gnp(12, 0)), 32 * 256, "random", None)
+    own = found.times[: found.independent]
+    assert (found.independent, found.dynamics) == (256, "random") and (found.times.reshape(32, 256) == own).all()
+    assert abs(own.mean() - 12 * (1 / np.arange(1, 13)).sum()) < LIMIT * own.std() / 16
+    median = found.quantile()
+    assert (median.low, median.high) == tuple(np.sort(own)[[111, 144]])  # 128 ± 1.96 × 8, counted from 1
+    assert coupling_times(js.HardCore(js.gnp(12, 0)), 40, "random", None).independent == 16
 
 
 def test_coupling_times_ignore_the_batch_and_report_open_intervals():
