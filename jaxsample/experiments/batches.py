@@ -30,8 +30,8 @@ def batches(cells: Iterable[Cell]) -> list[list[Cell]]:
             continue
         # Single-site chains of one batch step together, so a small graph waits on a large one.
         size = resolve(options.get("dynamics", "sweep")).sweep_length(max(cell.settings["n"], _SHORT_WAIT))
-        key = (measure, cell.settings["model"], size, *options.items())
-        spins = cell.sites * options.get("chains", 8192)
+        key = (measure, cell.settings["model"], size, repr(sorted(options.items())))
+        spins = cell.sites * options.get("chains", MEASURES[measure].usual_chains)
         members, held = filling.get(key, ([], 0))
         if not members or len(members) == _MOST_CELLS or held + spins > most_spins:
             members, held = [], 0

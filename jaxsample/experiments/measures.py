@@ -31,6 +31,7 @@ class Measure:
     options: Mapping[str, Any]  # with their defaults, which are part of a cell's name; None leaves it to the call
     required: tuple[str, ...] = ()
     batched: bool = False
+    usual_chains: int = 8192  # for the size of a batch: about how many chains cost as much, if none are given
     needs_model: bool = True
     takes_auto: bool = True
     holds_samples: bool = False
@@ -58,11 +59,16 @@ def _reading(quantity: str, found: Estimate) -> Reading:
     )
 
 
-def _sample(models: list[Model], seeds: list[int], **options: Any) -> list[Readings | NotMixed]:
+def _with_failures(call: Callable[..., Any], *arguments: Any, **options: Any) -> Sequence[Any]:
+    """The results of a batch, even if some of them have no guarantee."""
     try:
-        results: Sequence[js.Samples] = js.sample(models, seed=seeds, **options)
+        return call(*arguments, **options)
     except NotMixed as error:
-        results = error.results
+        return error.results
+
+
+def _sample(models: list[Model], seeds: list[int], **options: Any) -> list[Readings | NotMixed]:
+    results = _with_failures(js.sample, models, seed=seeds, **options)
     return [_refusal(each.guarantee) if each.guarantee.route == "failed" else means(each) for each in results]
 
 
@@ -107,10 +113,6 @@ def _estimated(name: str, options: Mapping[str, Any], takes_auto: bool = True) -
     return Measure(take, (name,), options, batched=True, takes_auto=takes_auto)
 
 
-def _worst_case(model: Model, seed: int, **options: Any) -> Readings:
-    return [_reading("worst_case_independence", js.diagnostics.worst_case_independence(model, seed=seed, **options))]
-
-
 def _marginal_bound(model: Model, _: int, **options: Any) -> Readings:
     return [_reading("marginal_bound", js.diagnostics.marginal_bound(model, **options))]
 
@@ -128,16 +130,25 @@ def _autocorrelation(model: Model, seed: int, **options: Any) -> Readings:
     return [Reading(name, number(getattr(summary, name)), unit=unit, **context) for name, unit in units.items()]
 
 
-def _tv_distance(model: Model, seed: int, **options: Any) -> Readings:
-    samples = js.sample(model, seed=seed, **options)
-    found = js.tv_distance(samples, seed=seed, accept_diagnosed=options.get("accept_diagnosed", False))
-    reading = _reading("tv_distance", found)
-    reading.unit = ""
-    return [reading, *(Reading(name, number(getattr(found, name))) for name in ("plug_in", "noise_floor"))]
+def _tv_distance(models: list[Model], seeds: list[int], **options: Any) -> list[Readings | NotMixed]:
+    results = _with_failures(js.sample, models, seed=seeds, **options)
+    found: list[Readings | NotMixed] = [_refusal(each.guarantee) for each in results]
+    if sampled := [position for position, each in enumerate(results) if each.guarantee.route != "failed"]:
+        samples, their_seeds = [results[p] for p in sampled], [seeds[p] for p in sampled]
+        distances = js.tv_distance(samples, seed=their_seeds, accept_diagnosed=options.get("accept_diagnosed", False))
+        for position, distance in zip(sampled, distances, strict=True):
+            reading = _reading("tv_distance", distance)
+            reading.unit = ""
+            others = (Reading(name, number(getattr(distance, name))) for name in ("plug_in", "noise_floor"))
+            found[position] = [reading, *others]
+    return found
 
 
-def _tv_curve(model: Model, seed: int, **options: Any) -> Readings:
-    curve = js.tv_curve(model, seed=seed, **options)
+def _tv_curve(models: list[Model], seeds: list[int], **options: Any) -> list[Readings]:
+    return [_curve_readings(curve) for curve in js.tv_curve(models, seed=seeds, **options)]
+
+
+def _curve_readings(curve: Any) -> Readings:
     threshold = curve.attrs["degree_threshold"]
     used = None if isinstance(threshold, str) else int(threshold)
     columns = (curve[name].values.tolist() for name in ("value", "low", "high", "time", "method"))
@@ -174,8 +185,15 @@ def _growth_rate(model: Model, _: int) -> Readings:
     return [Reading("growth_rate", number(js.theory.growth_rate(model.graph)))]
 
 
-def _log_z(model: Model, seed: int, **options: Any) -> Readings:
-    found = js.log_z(model, seed=seed, **options)
+def _log_z(models: list[Model], seeds: list[int], **options: Any) -> list[Readings | NotMixed]:
+    results = js.log_z(models, seed=seeds, on_failure="keep", **options)
+    return [
+        _refusal(found.guarantee) if found.guarantee.kind == "none" else _count_readings(model, found)
+        for model, found in zip(models, results, strict=True)
+    ]
+
+
+def _count_readings(model: Model, found: Any) -> Readings:
     values = {"updates": found.updates, "half_width": found.error}
     if found.method != "exact":
         with suppress(TooLarge):
@@ -194,8 +212,10 @@ _TIMINGS = ("seconds", "first_seconds", "samples_per_second", "updates_per_secon
 MEASURES = {
     "sample": Measure(_sample, ("size", "energy", "abs_magnetisation"), _RUN, batched=True, **_SAMPLER),
     "time": Measure(_time, _TIMINGS, {**_RUN, "graphs": 1}, **_SAMPLER),
-    "tv_distance": Measure(_tv_distance, ("tv_distance", "plug_in", "noise_floor"), _RUN, **_SAMPLER),
-    "tv_curve": Measure(_tv_curve, ("tv_distance",), {**_CHAIN, **_ACCEPT, "times": None, "chains": None}, ("times",)),
+    "tv_distance": Measure(_tv_distance, ("tv_distance", "plug_in", "noise_floor"), _RUN, batched=True, **_SAMPLER),
+    "tv_curve": Measure(
+        _tv_curve, ("tv_distance",), {**_CHAIN, **_ACCEPT, "times": None, "chains": None}, ("times",), batched=True
+    ),
     "exact_tv_curve": Measure(_exact_tv_curve, ("exact_tv_distance",), {**_CHAIN, "times": None}, ("times",)),
     "coupling_time": Measure(
         _coupling_time,
@@ -213,7 +233,7 @@ MEASURES = {
     "spectral_independence": _estimated(
         "spectral_independence", _PLAIN | _ACCEPT | {"samples": None}, takes_auto=False
     ),
-    "worst_case_independence": Measure(_worst_case, ("worst_case_independence",), _PLAIN, takes_auto=False),
+    "worst_case_independence": _estimated("worst_case_independence", _PLAIN, takes_auto=False),
     "marginal_bound": Measure(_marginal_bound, ("marginal_bound",), _PLAIN, takes_auto=False),
     "components": Measure(_components, _SPLIT, {"degree_threshold": "auto"}),
     "branching_value": Measure(
@@ -224,5 +244,7 @@ MEASURES = {
         _log_z,
         ("log_z", "updates", "half_width", "true_error"),
         {"method": "auto", "error": 0.05, "max_sweeps": None, **_ACCEPT},
+        batched=True,
+        usual_chains=1 << 16,
     ),
 }

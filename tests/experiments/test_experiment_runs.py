@@ -29,7 +29,7 @@ fugacity = 0.5
 chains = 512
 repeats = 3
 """
-EXACT = '[[grid]]\nmeasure = "log_z"\nn = [6, 7, 8, 9]\nd = 2\n'
+EXACT = '[[grid]]\nmeasure = "log_z"\nn = 9\nd = 2\nerror = [0.1, 0.2, 0.3, 0.4]\n'  # a batch for each cell
 WORKER = """
 import os, sys
 from jaxsample.experiments import run, runner
