@@ -1,6 +1,7 @@
 """Thermodynamic integration: ln Z(1) = ln Z(0) + ∫ slope(t) dt, on a ladder of scales t that refines itself."""
 
 import math
+from collections.abc import Sequence
 from itertools import pairwise
 
 import numpy as np
@@ -8,10 +9,11 @@ import numpy as np
 from jaxsample.counting import quadrature
 from jaxsample.counting.job import AIM, CountTask, Untrusted
 from jaxsample.counting.lengths import Rounds
-from jaxsample.counting.replicas import ReplicaBatch
+from jaxsample.counting.replicas import Berth, Family
 from jaxsample.counting.result import Curve, LogZ
-from jaxsample.counting.starts import compare_directions, guarantee_of, settle
+from jaxsample.counting.starts import compare_directions, guarantee_of
 from jaxsample.counting.tallies import tally_sites
+from jaxsample.counting.together import Steps
 from jaxsample.errors import Argument, Message, Phrase, TooLarge
 from jaxsample.models import FREE
 from jaxsample.models.counting import AnnealingPath, Slopes
@@ -28,32 +30,30 @@ _ROUNDING = 2.0**-23  # the kernels hold parameters in float32
 class _SlopeTotals:
     """Watches the two weighted totals over the free sites from which a path finds its slope."""
 
-    features = 2
     kernel = staticmethod(tally_sites)
 
-    def __init__(self, path: AnnealingPath, free: np.ndarray) -> None:
-        self._path, self._free = path, free
-
-    def probes(self, group: Group) -> np.ndarray:
+    def probes(self, group: Group, details: Sequence[AnnealingPath]) -> np.ndarray:
         return np.zeros(1, np.int32)
 
-    def read(self, group: Group, totals: np.ndarray) -> np.ndarray:
+    def read(self, group: Group, details: Sequence[AnnealingPath], totals: np.ndarray) -> np.ndarray:
         found = []
-        for member, rung in enumerate(group.models):
-            rows = group.plan.tables.site_rows[group.plan.sites_of(member)][self._free]
-            weights = self._path.tally_weights(rung.site_values()[self._free])
+        for member in np.flatnonzero(group.wanted).tolist():
+            rung = group.models[member]
+            free = rung.fixed == FREE
+            rows = group.plan.tables.site_rows[group.plan.sites_of(member)][free]
+            weights = details[member].tally_weights(rung.site_values()[free])
             found.append([np.einsum("s,sw->w", weight, totals[rows, column]) for column, weight in enumerate(weights)])
         return np.array(found)
 
 
-def anneal(job: CountTask) -> LogZ:
+def anneal(job: CountTask) -> Steps[LogZ]:
     """The variable of integration is u = ln(1 + strength · t), which moves the zeros of Z near t = 0 far away."""
     path = job.model.annealing_path()
     if not path.strength:
         return job.result(path.base + path.first_slope, 0, "anneal", closed_form("the model is the trivial one"))
     top = math.log1p(path.strength)
     cuts = np.linspace(0, top, min(math.ceil(top / _PANEL_WIDTH), _FIRST_PANELS) + 1)
-    panels: dict[tuple[float, float], ReplicaBatch] = {}
+    panels: dict[tuple[float, float], Berth] = {}
     while len(cuts) <= _MOST_PANELS + 1:
         scales = np.expm1(quadrature.nodes(cuts)) / path.strength
         scales[-1] = 1
@@ -62,9 +62,8 @@ def anneal(job: CountTask) -> LogZ:
         for span, own in reversed(list(zip(spans, scales[1:].reshape(len(spans), -1), strict=True))):
             if span not in panels:
                 rungs = [job.model.scaled(scale) for scale in own.tolist()]
-                panels[span] = ReplicaBatch(job, rungs, _SlopeTotals(path, job.model.fixed == FREE))
-                settle(panels[span], ladder=True)
-        found = _integrate(job, path, cuts, scales, Rounds([panels[span] for span in spans]))
+                panels[span] = yield Family(job, rungs, _SlopeTotals(), [path] * len(rungs), ladder=True)
+        found = yield from _integrate(job, path, cuts, scales, Rounds([panels[span] for span in spans]))
         if isinstance(found, LogZ):
             return found
         cuts = np.sort(np.concatenate([cuts, (cuts[:-1] + cuts[1:])[found] / 2]))
@@ -73,13 +72,14 @@ def anneal(job: CountTask) -> LogZ:
 
 def _integrate(
     job: CountTask, path: AnnealingPath, cuts: np.ndarray, scales: np.ndarray, rounds: Rounds
-) -> LogZ | np.ndarray:
+) -> Steps[LogZ | np.ndarray]:
     """The result, or a mask of the panels to halve."""
     weights, stretch = quadrature.cumulative_weights(cuts), scales + 1 / path.strength  # dt / du
-    proven = np.concatenate([[True], *(replicas.proven for replicas in rounds.batches)])
+    proven = np.concatenate([[True], *(berth.proven for berth in rounds.berths)])
     coefficients = np.zeros((len(scales) - 1, 1))
     while True:
-        seen = path.slopes(scales[1:], *rounds.run().swapaxes(0, 1))
+        totals = yield from rounds.run()
+        seen = path.slopes(scales[1:], *totals.swapaxes(0, 1))
         words = seen.slope.shape[1]
         # Only a pilot may be corrected by coefficients fitted to itself.
         fitted = _regression(seen)

@@ -9,10 +9,11 @@ from scipy import special
 from jaxsample.arrays import offsets, padded, read_only
 from jaxsample.counting.job import AIM, CountTask
 from jaxsample.counting.lengths import Rounds
-from jaxsample.counting.replicas import ReplicaBatch
+from jaxsample.counting.replicas import Family
 from jaxsample.counting.result import LogZ
-from jaxsample.counting.starts import compare_directions, guarantee_of, settle
+from jaxsample.counting.starts import compare_directions, guarantee_of
 from jaxsample.counting.tallies import tally_pairs
+from jaxsample.counting.together import Steps
 from jaxsample.errors import Message, Remedy, fraction
 from jaxsample.graphs import Graph
 from jaxsample.models import Model, require_model
@@ -84,20 +85,16 @@ def _vertex_order(n: int, edges: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 class _Ends:
     """Watches the ends of the next edge in each subgraph."""
 
-    features = 2
     kernel = staticmethod(tally_pairs)
 
-    def __init__(self, ends: np.ndarray) -> None:
-        self._ends = ends
-
-    def probes(self, group: Group) -> np.ndarray:
-        vertices = self._ends[group.positions] + offsets(np.array([model.graph.n for model in group.models]))[:-1, None]
+    def probes(self, group: Group, details: Sequence[np.ndarray]) -> np.ndarray:
+        vertices = np.array(details) + offsets(np.array([model.graph.n for model in group.models]))[:-1, None]
         rows = FIRST_ROW + vertices if group.plan.recursion.edge_sites else group.plan.tables.site_rows[vertices]
         room = len(group.plan.tables.sites)
         return padded(rows.astype(np.int32), min(capacity(len(rows), room // 16), room))
 
-    def read(self, group: Group, totals: np.ndarray) -> np.ndarray:
-        return totals[: len(group.models)].astype(float)
+    def read(self, group: Group, details: Sequence[np.ndarray], totals: np.ndarray) -> np.ndarray:
+        return totals[: len(group.models)][group.wanted].astype(float)
 
 
 def edges_cost(model: Model, error: float = 0.05, confidence: float = 0.95) -> float:
@@ -106,7 +103,7 @@ def edges_cost(model: Model, error: float = 0.05, confidence: float = 0.95) -> f
     return Product(require_model(model)).cost(AIM * error / quantile)
 
 
-def by_edges(job: CountTask) -> LogZ:
+def by_edges(job: CountTask) -> Steps[LogZ]:
     product = Product(job.model)
     count = len(product.edges)
     if not count:
@@ -117,20 +114,24 @@ def by_edges(job: CountTask) -> LogZ:
     firsts = np.flatnonzero(np.diff(np.cumsum(product.sizes) // _BATCH_SITES, prepend=-1)).tolist()
     batches = [slice(first, end) for first, end in zip(firsts, [*firsts[1:], count], strict=True)]
     # The last subgraphs are the likeliest to fail. A batch's share of the variance is its share of the edges.
-    found = [_log_ratios(job, product, batch, (batch.stop - batch.start) / count) for batch in reversed(batches)]
+    found = []
+    for batch in reversed(batches):
+        found.append((yield from _log_ratios(job, product, batch, (batch.stop - batch.start) / count)))
     logarithms, widths, proven = zip(*found, strict=True)
     guarantee = guarantee_of(np.concatenate(proven), "subgraphs")
     return job.result(product.base + math.fsum(logarithms), math.hypot(*widths), "edges", guarantee)
 
 
-def _log_ratios(job: CountTask, product: Product, batch: slice, share: float) -> tuple[float, float, Sequence[bool]]:
+def _log_ratios(
+    job: CountTask, product: Product, batch: slice, share: float
+) -> Steps[tuple[float, float, Sequence[bool]]]:
     """The sum of ln(ratio) over a batch of edges, its half-width, and which subgraphs had perfect starts."""
     models = [product.subgraph(index) for index in range(batch.start, batch.stop)]
-    replicas = ReplicaBatch(job, models, _Ends(product.edges[batch] - product.first_vertex[batch, None]))
-    settle(replicas, ladder=False)
-    rounds, words, error = Rounds([replicas]), replicas.words, job.error * math.sqrt(share)
+    ends = list(product.edges[batch] - product.first_vertex[batch, None])
+    berth = yield Family(job, models, _Ends(), ends, ladder=False)
+    rounds, words, error = Rounds([berth]), berth.batch.words, job.error * math.sqrt(share)
     while True:
-        both, either = rounds.run().swapaxes(0, 1)
+        both, either = (yield from rounds.run()).swapaxes(0, 1)
         hits = job.model.edge_event(both, either)
         draws = rounds.sweeps * (LANES * words)
         p = np.clip(hits.mean(axis=1), 0.5 / draws, 1 - 0.5 / draws)
@@ -138,9 +139,9 @@ def _log_ratios(job: CountTask, product: Product, batch: slice, share: float) ->
         terms = slopes[:, None] * hits
         unseen = np.where(np.minimum(p, 1 - p) * draws < _FEW, _FEW * (slopes / draws) ** 2, 0)
         variances = terms.var(axis=1, ddof=1) / words + unseen
-        compare_directions(terms[~replicas.proven])
+        compare_directions(terms[~berth.proven])
         width = job.half_width(variances, words)
         if rounds.final and width <= error:
             # The logarithm of a mean falls short by half its variance.
-            return logarithms.sum() + variances.sum() / 2, width, replicas.proven.tolist()
+            return logarithms.sum() + variances.sum() / 2, width, berth.proven.tolist()
         rounds.plan(variances, (AIM * min(error, 0.5) / job.quantile(words - 1)) ** 2)

@@ -27,7 +27,7 @@ class Untrusted(Exception):
         self.remedies = remedies
 
 
-@dataclass(kw_only=True)
+@dataclass(kw_only=True, eq=False)
 class CountTask:
     model: Model
     key: Key
@@ -36,6 +36,7 @@ class CountTask:
     max_updates: float
     max_sweeps: int | None
     accept_diagnosed: bool = False
+    shares_tiles: bool = False  # it is small enough to run beside others, whether or not there are any
     workers: Workers
     progress: Progress
     updates: float = 0.0

@@ -6,15 +6,15 @@ import numpy as np
 from scipy import special
 
 from jaxsample.counting.job import Untrusted
-from jaxsample.counting.replicas import ReplicaBatch
+from jaxsample.counting.replicas import Berth, ReplicaBatch
 from jaxsample.dynamics import Patience
+from jaxsample.errors import Remedy
 from jaxsample.packing import ALL, LANES
 from jaxsample.pilots import (
     ACCEPT,
     PILOT_CHAINS,
     SAFETY_FACTOR,
     UNEXCLUDED,
-    Closing,
     closing_times,
     exclusions,
     mixing_times,
@@ -28,68 +28,99 @@ _UNKNOWN_MEMORY = 64  # sweeps. It only sizes the first round: from perfect star
 _ALARM = 1e-5
 
 
-def settle(replicas: ReplicaBatch, ladder: bool) -> None:
-    """Start every chain. In a `ladder`, the models are one graph at rising strengths. Raises `Untrusted`."""
-    models, given = replicas.models, replicas.job.max_sweeps
-    limits = {position: given or _PATIENCE.limit(model.sweep_cost) for position, model in enumerate(models)}
-    back = np.zeros(len(limits), np.int64)
-    # The last model is the likeliest to be refused, which then costs no other pilot and no other kernel.
-    *others, last = limits
-    closed = _closing_or_excused(replicas, {last: limits[last]})
-    with compiling(replicas.engine, tally_ahead(replicas.observer.kernel, replicas.tally)):
-        closed |= _closing_or_excused(replicas, {position: limits[position] for position in others})
-    for position, closing in closed.items():
-        back[position], replicas.memory[position] = closing.time_for(0.1 / (LANES * replicas.words)), closing.half
-    replicas.proven[back > 0] = True
-    unproven = np.flatnonzero(~replicas.proven).tolist()
-    for positions in (unproven[-1:], unproven[:-1]):  # the last is the likeliest to fail
-        for position, mixing in mixing_times(replicas.engine.only(positions), limits).items() if positions else ():
-            if mixing.failure:
-                raise Untrusted(mixing.failure, () if mixing.stuck else (more_sweeps(limits[position]),))
-            replicas.memory[position] = mixing.time
-            replicas.job.updates += PILOT_CHAINS * models[position].n_sites * mixing.time
-    replicas.job.updates += 2 * float(replicas.sweep_updates @ replicas.per_group(np.maximum, back))
-    Coupling(replicas.state).run(replicas.engine.only(np.flatnonzero(back)), back)
-    if unproven:
-        _approach(replicas, unproven, ladder)
+def settle(batch: ReplicaBatch) -> dict[Berth, Untrusted]:
+    """Start every chain. Returns the families that can't be trusted, whose chains are left as they are."""
+    pilots = _Pilots(batch)
+    # A family's last model is the likeliest to be refused, which then costs no other pilot and no other kernel.
+    pilots.close([berth.positions[-1] for berth in batch.berths])
+    if pilots.trusted:
+        with compiling(batch.engine, tally_ahead(batch.observer.kernel, batch.tally)):
+            pilots.close([position for berth in pilots.trusted for position in berth.positions[:-1]])
+    pilots.diagnose([position for berth in pilots.trusted for position in _unproven(berth)[-1:]])
+    pilots.diagnose([position for berth in pilots.trusted for position in _unproven(berth)[:-1]])
+
+    coupled = [position for berth in pilots.trusted for position in berth.positions if pilots.back[position]]
+    Coupling(batch.state).run(batch.engine.only(coupled), pilots.back)
+    for berth in pilots.trusted:
+        berth.family.job.updates += 2 * float(berth.sweep_updates @ berth.per_team(np.maximum, pilots.back))
+        if unproven := _unproven(berth):
+            _approach(berth, unproven)
+    return pilots.failures
 
 
-def _closing_or_excused(replicas: ReplicaBatch, limits: dict[int, int]) -> dict[int, Closing]:
-    """Whose intervals close within their limits. The rest get perfect starts from another chain where they can.
+def _unproven(berth: Berth) -> list[int]:
+    return [position for position in berth.positions if not berth.batch.proven[position]]
 
-    Raises `Untrusted` if one that is left may not be diagnosed.
-    """
-    closed, slow, _ = closing_times(replicas.engine.only(limits), limits)
-    still_open = sorted(limits.keys() - closed.keys())
-    for position in replicas.borrow_starts(still_open):
-        replicas.proven[position], replicas.memory[position] = True, _UNKNOWN_MEMORY
-    if not replicas.job.accept_diagnosed:
-        unproven = {position: limits[position] for position in still_open if not replicas.proven[position]}
-        for position in sorted(unproven.keys() - exclusions(replicas.engine, unproven).keys()):
+
+class _Pilots:
+    """What the pilots have found: how far `back` each model's coupling starts, and each family's first failure."""
+
+    def __init__(self, batch: ReplicaBatch) -> None:
+        self._batch, self._owners = batch, [berth for berth in batch.berths for _ in berth.positions]
+        self._limits = [batch.settings.max_sweeps or _PATIENCE.limit(model.sweep_cost) for model in batch.models]
+        self.back = np.zeros(len(batch.models), np.int64)
+        self.failures: dict[Berth, Untrusted] = {}
+
+    @property
+    def trusted(self) -> list[Berth]:
+        return [berth for berth in self._batch.berths if berth not in self.failures]
+
+    def close(self, positions: Sequence[int]) -> None:
+        """See whose intervals close. The rest get perfect starts from another chain where they can.
+
+        One that is left fails its family, unless it may be diagnosed.
+        """
+        batch, limits = self._batch, {position: self._limits[position] for position in positions}
+        closed, slow, _ = closing_times(batch.engine.only(limits), limits)
+        for position, closing in closed.items():
+            self.back[position] = closing.time_for(0.1 / (LANES * batch.words))
+            batch.proven[position], batch.memory[position] = True, closing.half
+        for position in batch.borrow_starts(sorted(limits.keys() - closed.keys())):
+            batch.proven[position], batch.memory[position] = True, _UNKNOWN_MEMORY
+        if batch.settings.accept_diagnosed:
+            return
+        unproven = {position: limit for position, limit in limits.items() if not batch.proven[position]}
+        for position in sorted(unproven.keys() - exclusions(batch.engine, unproven).keys()):
             if position in slow:
                 reason = f"intervals are still closing after {limits[position]:,} sweeps"
-                raise Untrusted(f"{reason}; {UNEXCLUDED}", (more_sweeps(limits[position]), ACCEPT))
-            raise Untrusted(f"intervals stall; {UNEXCLUDED}", (ACCEPT,))
-    return closed
+                self._fail(position, f"{reason}; {UNEXCLUDED}", (more_sweeps(limits[position]), ACCEPT))
+            else:
+                self._fail(position, f"intervals stall; {UNEXCLUDED}", (ACCEPT,))
+
+    def diagnose(self, positions: Sequence[int]) -> None:
+        """Find how soon these models' chains pass the mixing checks."""
+        if not positions:
+            return
+        batch, limits = self._batch, {position: self._limits[position] for position in positions}
+        for position, mixing in mixing_times(batch.engine.only(positions), limits).items():
+            if mixing.failure:
+                self._fail(position, mixing.failure, () if mixing.stuck else (more_sweeps(limits[position]),))
+            batch.memory[position] = mixing.time
+            self._owners[position].family.job.updates += PILOT_CHAINS * batch.models[position].n_sites * mixing.time
+
+    def _fail(self, position: int, reason: str, remedies: tuple[Remedy, ...]) -> None:
+        self.failures.setdefault(self._owners[position], Untrusted(reason, remedies))
 
 
-def _approach(replicas: ReplicaBatch, unproven: list[int], ladder: bool) -> None:
+def _approach(berth: Berth, unproven: list[int]) -> None:
     """The first half of the words anneals up from the trivial state, and the second down from extreme states."""
-    states = [replicas.state.snapshot(position).words for position in range(len(replicas.models))]
-    half = replicas.words // 2
-    rng = np.random.default_rng(replicas.job.fresh_key())
+    batch, first, last = berth.batch, berth.positions[0], berth.positions[-1]
+    states = {position: batch.state.snapshot(position).words for position in berth.positions}
+    half = batch.words // 2
+    rng = np.random.default_rng(berth.family.job.fresh_key())
     for position in unproven:
-        extremes = replicas.models[position].opposed_states(rng).T * ALL
+        extremes = batch.models[position].opposed_states(rng).T * ALL
         states[position][:, :half] = extremes[:, :1]
         states[position][:, half:] = extremes[:, np.arange(half) % extremes.shape[1]]
-    times = replicas.per_group(np.maximum, np.where(replicas.proven, 0, replicas.memory))
-    for _ in unproven if ladder else ():
-        replicas.average("annealing up and down", times, 0 * times)
+    times = berth.per_team(np.maximum, np.where(batch.proven, 0, batch.memory))
+    stage = "annealing up and down" if berth.family.ladder else "burning in"
+    for _ in unproven if berth.family.ladder else ():
+        batch.average(stage, [(berth, times, 0 * times)])
         for position in reversed(unproven):
-            states[position][:, :half] = states[max(position - 1, 0)][:, :half]
+            states[position][:, :half] = states[max(position - 1, first)][:, :half]
         for position in unproven:
-            states[position][:, half:] = states[min(position + 1, len(states) - 1)][:, half:]
-    replicas.average("annealing up and down" if ladder else "burning in", SAFETY_FACTOR * times, 0 * times)
+            states[position][:, half:] = states[min(position + 1, last)][:, half:]
+    batch.average(stage, [(berth, SAFETY_FACTOR * times, 0 * times)])
 
 
 def compare_directions(terms: np.ndarray) -> None:
