@@ -1,11 +1,12 @@
 """`jaxsample count`."""
 
+from dataclasses import replace
 from typing import Annotated, Any
 
 import typer
 
 from jaxsample.cli import options
-from jaxsample.cli.output import fields_of, note, show, table
+from jaxsample.cli.output import fields_of, note, reworded, show, table
 from jaxsample.cli.runtime import start_jax
 from jaxsample.cli.source import ModelOptions, describe
 from jaxsample.errors import NotMixed
@@ -57,7 +58,8 @@ def count(
         if each.guarantee.kind != "none":
             interval = f" ({scientific(each.low)} to {scientific(each.high)})" if each.error else ""
             rows += [("ln Z", str(each)), ("Z", each.z + interval), ("method", each.method)]
-        lines += table([*rows, ("guarantee", str(each.guarantee))])
+        guarantee = replace(each.guarantee, method=reworded(each.guarantee.method))
+        lines += table([*rows, ("guarantee", str(guarantee))])
         if ladder and each.ladder:
             lines += _rungs(each.ladder)
         elif ladder:

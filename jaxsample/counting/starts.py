@@ -1,5 +1,6 @@
 """Bringing replicas to equilibrium: by proof where intervals close, and else from below and from above."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 
 import numpy as np
@@ -40,12 +41,21 @@ def settle(batch: ReplicaBatch) -> dict[Berth, Untrusted]:
     pilots.diagnose([position for berth in pilots.trusted for position in _unproven(berth)[:-1]])
 
     coupled = [position for berth in pilots.trusted for position in berth.positions if pilots.back[position]]
-    Coupling(batch.state).run(batch.engine.only(coupled), pilots.back)
+    _couple(batch, coupled, pilots.back)
     for berth in pilots.trusted:
         berth.family.job.updates += 2 * float(berth.sweep_updates @ berth.per_team(np.maximum, pilots.back))
         if unproven := _unproven(berth):
             _approach(berth, unproven)
     return pilots.failures
+
+
+def _couple(batch: ReplicaBatch, positions: list[int], back: np.ndarray) -> None:
+    """Perfect starts. Models that share tiles all go as far back as the slowest, so slow ones are kept apart."""
+    coupling, alike = Coupling(batch.state), defaultdict(list)
+    for position in positions:
+        alike[int(back[position]).bit_length() if len(batch.berths) > 1 else 0].append(position)
+    for each in alike.values():
+        coupling.run(batch.engine.only(each), back)
 
 
 def _unproven(berth: Berth) -> list[int]:

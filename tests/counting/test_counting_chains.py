@@ -11,8 +11,14 @@ from typer.testing import CliRunner
 
 import jaxsample as js
 from jaxsample.cli.count import count
+from jaxsample.cli.output import begin
+from jaxsample.cli.wording import Wording
+from jaxsample.counting import LogZ
 from jaxsample.counting.count import _above_known_states
 from jaxsample.counting.job import CountTask, Untrusted
+from jaxsample.counting.starts import settle
+from jaxsample.errors import Argument, Message
+from jaxsample.results.guarantee import failure
 
 GRAPH = js.grid(4, 4)
 RNG = np.random.default_rng(0)
@@ -75,12 +81,30 @@ def test_a_seed_repeats_its_count_in_any_batch():
     assert js.log_z(model, method="anneal", seed=4).value == second.value != first.value
 
 
-def test_a_batch_shared_among_workers_repeats_each_count(monkeypatch):
-    monkeypatch.setattr("jaxsample.runtime.devices.cores", lambda: 2)  # more workers would take six models in turn
-    models, seeds = [*MODELS.values()] * 2, [5, 6, 7, 8, 9, 10]
-    together = js.log_z(models, method="anneal", seed=seeds)
-    alone = [js.log_z(model, method="anneal", seed=seed) for model, seed in zip(models, seeds, strict=True)]
+def test_large_models_shared_among_workers_repeat_each_count(monkeypatch):
+    monkeypatch.setattr("jaxsample.runtime.devices.cores", lambda: 2)  # more workers would take four models in turn
+    monkeypatch.setattr("jaxsample.counting.count._SMALL_ROWS", 0)
+    model, seeds = MODELS["hardcore"], [5, 6, 7, 8]
+    together = js.log_z([model] * 4, method="anneal", seed=seeds)
+    alone = [js.log_z(model, method="anneal", seed=seed) for seed in seeds]
     assert [(each.value, each.error) for each in together] == [(each.value, each.error) for each in alone]
+    assert abs(standard_scores(together, js.exact.log_z(model)).mean()) < 4 / math.sqrt(len(seeds))
+
+
+@pytest.mark.parametrize("method", ["anneal", "edges"])
+def test_small_models_share_one_batch_and_repeat_each_count(monkeypatch, method):
+    """They differ in kind, in how long they run, and in whether their starts are proven."""
+    with_plain_intervals_only(monkeypatch)
+    models = [*MODELS.values(), MODELS["hardcore"].scaled(0.1), MODELS["matchings"].with_params(fugacity=4)]
+    alone = [js.log_z(model, 0.02, method, seed) for seed, model in enumerate(models)]
+    batches = []
+    monkeypatch.setattr("jaxsample.counting.together.settle", lambda batch: batches.append(batch) or settle(batch))
+    together = js.log_z(models, 0.02, method, range(len(models)))
+    assert len(batches[0].berths) == len(models)
+    assert [each.guarantee.kind for each in together] == ["exact"] * 4 + ["diagnosed"]
+    assert [(each.value, each.error, each.updates) for each in together] == [
+        (each.value, each.error, each.updates) for each in alone
+    ]
 
 
 def test_a_tight_error_is_met_or_refused():
@@ -138,6 +162,18 @@ def test_the_command(monkeypatch):
     text = CliRunner().invoke(app, [*arguments, "--ladder"]).stdout
     assert found["z"] in text
     assert "mean size" in text
+
+
+def test_the_command_names_its_own_options_in_a_failed_count(monkeypatch):
+    why = Message("past ", Argument("max_updates", 10))
+    failed = LogZ(value=math.nan, low=math.nan, high=math.nan, guarantee=failure(why))
+    monkeypatch.setattr("jaxsample.cli.count.start_jax", lambda: None)
+    monkeypatch.setattr("jaxsample.counting.log_z", lambda *_, **__: [failed])
+    begin(Wording("count", {"count": ["--max-updates"]}))
+    app = typer.Typer()
+    app.command()(count)
+    for output in ([], ["--json"]):
+        assert "past --max-updates 10" in CliRunner().invoke(app, ["grid:rows=2", *output]).stdout
 
 
 def test_flips_too_rare_to_be_seen_still_widen_the_interval():

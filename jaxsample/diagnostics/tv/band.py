@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from jaxsample.diagnostics.tv.estimate import TVEstimate
-from jaxsample.errors import BadInput, fraction
+from jaxsample.errors import BadInput, Message, fraction
 from jaxsample.results import Estimate
 
 if TYPE_CHECKING:
@@ -21,7 +21,7 @@ NUMBERS = ("value", "low", "high", "plug_in", "noise_floor", "invalid_share")
 
 @dataclass(frozen=True)
 class Band:
-    """What the Dataset of `js.tv_curve` holds. It is far quicker to make, and its `methods` keep their parts."""
+    """What the Dataset of `js.tv_curve` holds. It is far quicker to make, which counts in a long list."""
 
     times: list[int]
     numbers: Mapping[str, np.ndarray]
@@ -40,7 +40,9 @@ class Band:
     def to_dataset(self) -> xr.Dataset:
         import xarray as xr
 
-        columns = {**self.numbers, "method": np.array(self.methods, str)}
+        # An array of text would lose the parts of a message, which a config spells in its own way.
+        kind = object if any(isinstance(method, Message) for method in self.methods) else str
+        columns = {**self.numbers, "method": np.array(self.methods, kind)}
         return xr.Dataset({name: ("time", each) for name, each in columns.items()}, {"time": self.times}, self.about)
 
     def mixing_time(self, epsilon: float) -> Estimate:
