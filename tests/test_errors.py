@@ -68,8 +68,7 @@ MESSAGES_FOR_PYTHON = re.compile(
     r"""^(data|devices|ladder|log_z|offset|order|parameters|path|start|thresholds|times)=X\ (is\ no|leaves)
     | True\ or\ False | ^Expected | ^Got | \binit\b | log_z=\ serves | read_graphs | traced | hold\ no\ code
     | UnsavedLabel | xarray | fmt= | does\ not\ define | needs\ none | ^method='edges'$ | of\ a\ new\ kind
-    | ^The\ order\ is | ^A\ batch\ is | ^ladder= | ^words\ of\ shape | block_size | has\ no\ order
-    | ^\ without\ PARTS$  # part of a stored result, and no error""",
+    | ^The\ order\ is | ^A\ batch\ is | ^ladder= | ^words\ of\ shape | block_size | has\ no\ order""",
     re.VERBOSE,
 )
 

@@ -168,7 +168,7 @@ def _concluded(job: CountTask, method: str, outcome: LogZ | Untrusted) -> LogZ:
             raise outcome
         return _above_known_states(job, outcome)
     except Untrusted as failed:
-        reason, remedies = str(failed), failed.remedies
+        reason, remedies = failed.reason, failed.remedies
     if method == "edges":
         return _failure(job, method, [reason], remedies)
     if method == "auto":
@@ -187,7 +187,7 @@ def _tempered(job: CountTask, method: str, earlier_reasons: list[str]) -> LogZ:
     try:
         return _above_known_states(job, by_tempering(job))
     except Untrusted as failed:
-        return _failure(job, method, [*earlier_reasons, str(failed)], failed.remedies)
+        return _failure(job, method, [*earlier_reasons, failed.reason], failed.remedies)
 
 
 def _failure(job: CountTask, method: str, reasons: list[str], remedies: tuple[Remedy, ...]) -> LogZ:

@@ -20,11 +20,11 @@ AIM = 0.75
 
 
 class Untrusted(Exception):
-    """The chains failed a check. The message says which, and `remedies` lists the arguments that may help."""
+    """The chains failed a check. `reason` says which, and `remedies` lists the arguments that may help."""
 
     def __init__(self, reason: str, remedies: tuple[Remedy, ...] = ()) -> None:
         super().__init__(reason)
-        self.remedies = remedies
+        self.reason, self.remedies = reason, remedies
 
 
 @dataclass(kw_only=True, eq=False)

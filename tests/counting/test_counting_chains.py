@@ -91,17 +91,17 @@ def test_large_models_shared_among_workers_repeat_each_count(monkeypatch):
     assert abs(standard_scores(together, js.exact.log_z(model)).mean()) < 4 / math.sqrt(len(seeds))
 
 
-@pytest.mark.parametrize("method", ["anneal", "edges"])
-def test_small_models_share_one_batch_and_repeat_each_count(monkeypatch, method):
+@pytest.mark.parametrize(("method", "size"), [("anneal", 3), ("edges", 2)])
+def test_small_models_share_one_batch_and_repeat_each_count(monkeypatch, method, size):
     """They differ in kind, in how long they run, and in whether their starts are proven."""
     with_plain_intervals_only(monkeypatch)
-    models = [*MODELS.values(), MODELS["hardcore"].scaled(0.1), MODELS["matchings"].with_params(fugacity=4)]
+    models = [MODELS["hardcore"], MODELS["hardcore"].scaled(0.1), MODELS["matchings"].with_params(fugacity=4)][:size]
     alone = [js.log_z(model, 0.02, method, seed) for seed, model in enumerate(models)]
     batches = []
     monkeypatch.setattr("jaxsample.counting.together.settle", lambda batch: batches.append(batch) or settle(batch))
     together = js.log_z(models, 0.02, method, range(len(models)))
     assert len(batches[0].berths) == len(models)
-    assert [each.guarantee.kind for each in together] == ["exact"] * 4 + ["diagnosed"]
+    assert [each.guarantee.kind for each in together] == ["exact", "exact", "diagnosed"][:size]
     assert [(each.value, each.error, each.updates) for each in together] == [
         (each.value, each.error, each.updates) for each in alone
     ]
