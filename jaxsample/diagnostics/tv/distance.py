@@ -132,7 +132,11 @@ def _tested(samples: Any, model: Any, key: Key) -> _Tested:
             raise BadInput(f"Got {given} and no model: give a result of js.sample, or states and a model.")
         model = concrete(model)
         return _Tested(model, *packed_states(samples, model, "states"), key, None, {})
-    own = samples if model is None or model is samples.model else None
+    if samples.pins is not None and model is None:
+        raise BadInput(
+            "Each of these chains has pins of its own, so they share no law: give the model to compare with."
+        )
+    own = samples if samples.pins is None and (model is None or model is samples.model) else None
     model = concrete(samples.model if model is None else model)
     if (model.site_kind, model.n_sites) != (samples.model.site_kind, samples.model.n_sites):
         whose = Message("The samples are of ", samples.model.mention)

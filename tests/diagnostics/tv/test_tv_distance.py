@@ -114,6 +114,15 @@ def test_a_guarantee_is_used_and_a_false_one_exposed():
     assert js.tv_distance(samples, other).low > 0.2
 
 
+def test_chains_with_pins_of_their_own_have_no_guarantee_for_the_model():
+    pinned = MODEL.pin({0: 1})
+    samples = replace(js.exact.sample(pinned, CHAINS), model=MODEL, pins=np.tile(pinned.pins, (CHAINS, 1)))
+    with pytest.raises(js.BadInput, match="pins of its own"):
+        js.tv_distance(samples)
+    found = js.tv_distance(samples, MODEL)
+    assert found.low <= 1 - js.exact.marginals(MODEL)[0] <= found.high and "guarantee" not in found.method
+
+
 def test_only_the_last_run_of_a_continued_result_counts():
     earlier = js.sample(MODEL.with_params(fugacity=0.05), CHAINS, sweeps=60, degree_threshold=None)
     short = js.tv_distance(js.sample(MODEL, init=earlier, sweeps=1, degree_threshold=None))
