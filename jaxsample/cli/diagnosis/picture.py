@@ -49,7 +49,7 @@ def _times(diagnosis: Diagnosis) -> dict[str, Span]:
     """The times that a logarithmic axis can show."""
     lower, upper = mixing_bounds(diagnosis)
     spans = {"mixing": (lower.time, lower.time if upper.basis == "exact" else math.nan, upper.time)}
-    if median := diagnosis.figures.get("median_coupling_time"):
+    if (median := diagnosis.figures.get("median_coupling_time")) and median.high:
         # Many couplings may meet at one whole time, which does not make the median exact.
         spans["coupling\n(median)"] = (median.low, median.value, math.nextafter(median.high, math.inf))
     if "relaxation_time" in diagnosis.figures:

@@ -95,8 +95,9 @@ def _influence(diagnosis: Diagnosis) -> Iterator[Row]:
         yield name, value, "; ".join([basis, *found.method.split("; ")[1:]])  # its count of sites too rare to measure
     if "largest_row_sum" in figures:
         yield _estimated("largest total influence of a site", figures["largest_row_sum"])
-    if "marginal_bound" in figures:
-        yield _estimated("least chance of a spin, b", figures["marginal_bound"])
+    if bound := figures.get("marginal_bound"):
+        name = "least chance of a spin, b"
+        yield _estimated(name, bound) if bound.high else (name, "below 1e-300", "")  # b is never 0, but may underflow
 
 
 def _chains(diagnosis: Diagnosis) -> Iterator[Row]:
@@ -131,11 +132,12 @@ def _theorem(diagnosis: Diagnosis) -> Iterator[Row]:
     name, size = f"steps with blocks of r = {theorem.block_size:,}", theorem.least_block_size
     if theorem.mixing_bound < math.inf:
         yield name, f"at most {theorem.mixing_bound:,}", f"the multiplier is {about(theorem.multiplier, 4)}"
-    elif theorem.block_size < size:
-        needed = "no block size is enough" if math.isinf(size) else f"it needs r ≥ {rounded_down(size)}"
-        yield name, "no bound", f"{needed}, and the chain has {theorem.n:,} sites"
+    elif eta.low < eta.high:
+        yield name, "no bound", "it needs η, which is known only where every pinning can be tried"
+    elif theorem.block_size < size < math.inf:
+        yield name, "no bound", f"it needs r ≥ {rounded_down(size)}, and the chain has {theorem.n:,} sites"
     else:
-        yield name, "no bound", "η or b is not known well enough"
+        yield name, "no bound", "b is too small, or is not known well enough"
 
 
 def _overview(diagnoses: list[Diagnosis]) -> Iterator[str]:

@@ -80,7 +80,7 @@ def _on_mixing(diagnosis: Diagnosis, lower: Bound, upper: Bound) -> list[str]:
         least = duration(rounded_down(math.floor(lower.time)), lower.time)
         sentences.append(f"From the worst start it needs at least {least} to come {close}, {lower.basis}.")
     if math.isinf(upper.time) and diagnosis.question.parts & {"gap", "coupling"}:
-        sentences.append(f"There is no upper bound on its mixing time, as {_why_unbounded(diagnosis)}.")
+        sentences.append(f"There is no upper bound on its mixing time: {_why_unbounded(diagnosis)}.")
     return sentences
 
 
@@ -92,8 +92,10 @@ def _why_unbounded(diagnosis: Diagnosis) -> str:
         return "coupling times were not asked for"
     if still_open := sum(map(math.isinf, times)):
         limit = f"{diagnosis.figures['coupling_limit']:,} {question.dynamics.unit}"
-        return f"{still_open:,} of {len(times):,} couplings had not met after {limit}, which also befalls quick chains"
-    return "the couplings were too few for this TV distance: give more --chains"
+        return (
+            f"{still_open:,} of {len(times):,} couplings had not met after {limit}, as can happen to a quick chain too"
+        )
+    return "the couplings were too few for this TV distance, so give more --chains"
 
 
 def _on_independence(diagnosis: Diagnosis) -> list[str]:
@@ -108,7 +110,7 @@ def _cautions(diagnosis: Diagnosis) -> list[str]:
     if figures.get("never_moved"):
         cautions.append(
             f"Of {figures['free_sites']:,} free sites, {figures['never_moved']:,} never moved in the recorded chains: "
-            "they are stuck, or one of their spins is very rare."
+            "such a site is stuck, or one of its spins is very rare."
         )
     if diagnosis.refusal:
         cautions.append("No samples of the model could be guaranteed, so the estimates that need them are missing.")

@@ -43,10 +43,10 @@ def largest_eigenvalue(table: np.ndarray) -> float:
     """The largest λ1(Ψ) over all pinnings."""
     flat, largest = table.ravel(), 0.0
     strides = 3 ** np.arange(table.ndim)
-    pinnings = np.flatnonzero(flat)
+    pinnings = np.flatnonzero(_leaves_only_free_sites(table))
     unpinned = pinnings[:, None] // strides % 3 == UNPINNED
     counts = unpinned.sum(axis=1)
-    for count in range(2, table.ndim + 1):
+    for count in range(table.ndim, 1, -1):
         at = pinnings[counts == count]
         steps = strides[np.nonzero(unpinned[counts == count])[1].reshape(-1, count)]
         v, w = np.tril_indices(count, -1)
@@ -57,5 +57,17 @@ def largest_eigenvalue(table: np.ndarray) -> float:
         spread = np.sqrt((p00 + p01) * (p10 + p11)) * np.sqrt((p00 + p10) * (p01 + p11))
         correlations = np.zeros((len(at), count, count))
         correlations[:, v, w] = (p00 * p11 - p01 * p10) / np.where(spread > 0, spread, 1)
-        largest = max(largest, float(np.linalg.eigvalsh(correlations).max(initial=0)))
+        # No eigenvalue is above the largest row sum (Gershgorin), which rules out most pinnings.
+        row_sums = np.abs(correlations).sum(axis=1) + np.abs(correlations).sum(axis=2)
+        largest = float(np.linalg.eigvalsh(correlations[row_sums.max(axis=1) > largest]).max(initial=largest))
     return largest
+
+
+def _leaves_only_free_sites(table: np.ndarray) -> np.ndarray:
+    """The possible pinnings that force no further site. Any other has the law of the one that pins those sites too."""
+    possible = table > 0
+    kept = np.array(possible)
+    for axis in range(table.ndim):
+        zero, one, _ = np.moveaxis(possible, axis, 0)
+        np.moveaxis(kept, axis, 0)[UNPINNED] &= zero & one
+    return kept

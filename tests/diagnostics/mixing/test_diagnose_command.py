@@ -36,6 +36,11 @@ def test_one_edge_has_its_closed_forms(tmp_path):
     assert (tmp_path / "edge.png").read_bytes().startswith(b"\x89PNG")
 
 
+def test_a_model_with_no_free_site_has_a_verdict_and_a_figure(tmp_path):
+    text = run("regular:n=2,d=1", "--pin", "0=1", "--figure", tmp_path / "a.svg")
+    assert text.startswith("The chain has nothing to mix") and (tmp_path / "a.svg").exists()
+
+
 def test_text_for_each_graph():
     text = run("gnp:n=8,d=2,count=2", "--only", "independence", "--only", "gap", "-D", 3)
     assert text.count("spectral independence") == 2 and "rhat" not in text

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import networkx as nx
 import numpy as np
 import pytest
@@ -7,10 +9,13 @@ from scipy import stats
 import jaxsample as js
 from jaxsample.diagnostics import coupling_times, gap_estimate, influence_matrix, relaxation_time
 from jaxsample.diagnostics import worst_case_independence as worst_case
+from jaxsample.diagnostics.influence import starts
 from jaxsample.diagnostics.influence.bit_matrix import BitMatrix
+from jaxsample.diagnostics.influence.starts import CHAINS
 from jaxsample.diagnostics.relaxation import _decorrelation
 from jaxsample.dynamics import SharedScan
 from jaxsample.packing import unpack
+from jaxsample.results.guarantee import failure
 
 ZOO = zoo()
 RARELY = stats.norm.sf(LIMIT)
@@ -69,6 +74,27 @@ def test_a_list_shares_its_runs_and_changes_no_estimate(monkeypatch):
     alone = [worst_case(models[1], seed=6), worst_case(models[2], seed=7)]
     assert [(each.low, each.high) for each in together[1:]] == [(each.low, each.high) for each in alone]
     assert stages.count(("recording draws", 0)) == 1
+
+
+def test_shared_starts_are_drawn_once_and_refused_where_they_have_no_guarantee(monkeypatch):
+    model, calls = ising_tree(250, 0.3)[0], []
+    drawn = js.sample([model], CHAINS, seed=[4])
+    monkeypatch.setattr(starts, "sample", lambda *given, **options: calls.append(given) or drawn)
+    shared = starts.SharedStarts(4, accept_diagnosed=False)
+    with shared.in_use():
+        [whole] = starts.guaranteed_starts([model], [9], False, None)
+    [few] = shared.of([model], None, 40)
+    assert len(calls) == 1 and whole.chains == CHAINS
+    np.testing.assert_array_equal(few.states, whole.states[:40])
+    np.testing.assert_allclose(few.marginals, few.states.mean(axis=0))  # so the spare bits are 0
+
+    def fail(*_, **__):
+        raise js.NotMixed("", [drawn[0], replace(drawn[0], guarantee=failure("no route"))], [1])
+
+    monkeypatch.setattr(starts, "sample", fail)
+    with pytest.raises(js.NotMixed, match="no route") as raised:
+        starts.guaranteed_starts([model, model], [0, 1], False, None)
+    assert raised.value.failed == [1]
 
 
 def test_width_is_reached_for_matchings_on_u():
