@@ -34,7 +34,8 @@ class Look(NamedTuple):
 def sample_line(**look: Any) -> Any:
     from matplotlib.lines import Line2D
 
-    return Line2D([], [], **{"color": _KEY_COLOUR, "linewidth": 1.2} | look)
+    usual: dict[str, Any] = {"color": _KEY_COLOUR, "linewidth": 1.2}
+    return Line2D([], [], **usual | look)
 
 
 def has_markers(spec: FigureSpec, line: Series) -> bool:

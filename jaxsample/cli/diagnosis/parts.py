@@ -75,7 +75,7 @@ def _influence(batch: Batch, starts: SharedStarts, progress: Progress) -> None:
     question = batch[0].question
     for each in batch:
         each.figures["marginal_bound"] = diagnostics.marginal_bound(each.model, each.threshold)
-    estimates = {}
+    estimates: dict[Diagnosis, Estimate] = {}
     for alike in grouped(batch, _independence_samples):
         options = {"samples": _independence_samples(alike[0]), "width": question.width, "progress": progress}
         with nullcontext() if question.width else starts.in_use():  # each try at a width needs fresh samples

@@ -23,9 +23,10 @@ def measure(models: Sequence[Model], question: Question) -> list[Diagnosis]:
     parts = [part for part in PARTS if part.answers & question.parts]
     batches = list(_batches(diagnoses))
     with progress_from(True) as progress:
-        begun = _PartsBegun(progress, len(batches) * len(parts))
+        left = _PartsLeft(progress, len(batches) * len(parts))
         for batch in batches:
-            _measure_batch(batch, parts, begun)
+            left.begin(parts)
+            _measure_batch(batch, parts, left)
     return diagnoses
 
 
@@ -35,7 +36,7 @@ def _batches(diagnoses: list[Diagnosis]) -> Iterator[Batch]:
         yield from (alike[first : first + at_once] for first in range(0, len(alike), at_once))
 
 
-def _measure_batch(batch: Batch, parts: list[Measurement], begun: "_PartsBegun") -> None:
+def _measure_batch(batch: Batch, parts: list[Measurement], left: "_PartsLeft") -> None:
     """On a CPU the parts run side by side, so that one has the cores while another compiles or works in NumPy."""
     starts, workers = SharedStarts(batch[0].question.seed, batch[0].question.accept_diagnosed), Workers()
 
@@ -44,8 +45,8 @@ def _measure_batch(batch: Batch, parts: list[Measurement], begun: "_PartsBegun")
             raise Cancelled
 
     def take(part: Measurement, _device: Any = None) -> None:
-        begun.add(part)
         part.take(batch, starts, Progress(stop_if_cancelled))
+        left.finish(part)
 
     # Each part may fill an accelerator's memory, and so may the parts of a huge model the host's.
     if workers.platform == "cpu" and batch[0].model.n_sites <= _BATCH_SITES:
@@ -56,15 +57,25 @@ def _measure_batch(batch: Batch, parts: list[Measurement], begun: "_PartsBegun")
             take(part)
 
 
-class _PartsBegun:
-    """Shows the part that began last, and the share of all parts that began before it."""
+class _PartsLeft:
+    """Shows the first part of the batch that is unfinished, and the share of all parts that are finished."""
 
     def __init__(self, progress: Progress, total: int) -> None:
-        self._progress, self._total, self._count = progress, total, 0
+        self._progress, self._total, self._finished = progress, total, 0
+        self._left: list[Measurement] = []
         self._lock = threading.Lock()
 
-    def add(self, part: Measurement) -> None:
+    def begin(self, parts: list[Measurement]) -> None:
+        self._left = list(parts)
+        self._show()
+
+    def finish(self, part: Measurement) -> None:
         with self._lock:
-            self._progress.begin(f"measuring {part.name}", self._total)
-            self._progress.add(self._count)
-            self._count += 1
+            self._left.remove(part)
+            self._finished += 1
+            self._show()
+
+    def _show(self) -> None:
+        if self._left:
+            self._progress.begin(f"measuring {self._left[0].name}", self._total)
+            self._progress.add(self._finished)
