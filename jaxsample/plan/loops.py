@@ -90,7 +90,10 @@ def _loop(plan: Plan, first_kind: int, kind: int, words: int, limits: TileLimits
     tallest = _tallest(plan, kind, words, limits, most_steps > 0)
     if limits.static:
         return _fitted(plan, Loop(first_kind, kind, width, tallest, most_steps, None), words, limits)
-    width = _USUAL_WIDTHS.get(kind, MOST_LEAVES) if plan.varies else power_of_two(max(width, LEAF_GROUP))
+    if plan.varies:
+        width = _USUAL_WIDTHS.get(kind, MOST_LEAVES)
+    elif width < LEAF_GROUP or (roots.leaf_count[units] != width).any():  # a lattice reads just the leaves that it has
+        width = power_of_two(max(width, LEAF_GROUP))
     height = min(tallest, _usual_height(plan, first_kind, kind, words))
     if words == 1 and kind <= HEAVY and plan.recursion.packed_leaves:
         # Reading the neighbours is then most of the work, so a tile reads no more of them than its rows have.
