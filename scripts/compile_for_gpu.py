@@ -22,6 +22,7 @@ import jaxsample as js
 from jaxsample.runtime.devices import outlines
 
 CHAINS = {10_000: 1024, 100_000: 32_768}
+PLAIN_SWEEPS = ("sweeps", "ensemble")
 MOST_WAITS = 1
 MOST_LAUNCHES = {10_000: 100, 100_000: 200}
 MORE_THAN_A_SWEEP, SPILLS_OF_A_WIDE_TILE = 1.5, 256
@@ -54,11 +55,11 @@ def counted(name: str, model: js.Model, work: str, chains: int, show_kernels: bo
 
 def broken_budgets(row: dict) -> list[str]:
     budgets = {"host_waits": MOST_WAITS, "launches": MOST_LAUNCHES[row["n"]], "spilled_bytes": 0, "copies_the_state": 0}
-    if row["work"] != "sweeps":  # these move two bounds, swap or count as well, or sum nothing out
+    if row["work"] not in PLAIN_SWEEPS:  # these move two bounds, swap or count as well, or sum nothing out
         budgets |= {"launches": MORE_THAN_A_SWEEP * budgets["launches"], "spilled_bytes": SPILLS_OF_A_WIDE_TILE}
     if row["work"] == "cliques":
         budgets["launches"] = MOST_CLIQUE_LAUNCHES[row["n"]]
-    if row["work"] == "sweeps" and row["n"] == 100_000 and row["model"] in MOST_INSTRUCTIONS:
+    if row["work"] in PLAIN_SWEEPS and row["n"] == 100_000 and row["model"] in MOST_INSTRUCTIONS:
         budgets["instructions_per_update"] = MOST_INSTRUCTIONS[row["model"]]
     where = f"{row['model']}, {row['work']}, n = {row['n']:,}"
     return [f"{where}: {name} is {row[name]}, past {most}" for name, most in budgets.items() if row[name] > most]

@@ -1,48 +1,42 @@
-"""An example: Binder cumulants of the ±J spin glass on G(n, d/n), averaged over graphs, with a jackknife.
+"""An example: the Binder curves of the ±J spin glass in three dimensions, which cross near T = 1.1.
 
-The overlaps come from packed words on the device, so no state is ever unpacked. The spin-glass transition is at
-d · tanh²J = 1, which is J = 0.549 for d = 4; the cumulant rises from 0 as J nears it.
+There ⟨q⁴⟩ / ⟨q²⟩² is about 1.49 (Hasenbusch, Pelissetto and Vicari), where q is the overlap of two replicas.
 
-    python scripts/disorder_average.py --graphs 2000
+    python scripts/disorder_average.py [--samples 1024] [--sweeps 32768] [--sides 4 6 8] [--figure binder.png]
 """
 
 import argparse
 
+import matplotlib.pyplot as plt
 import numpy as np
 
 import jaxsample as js
 
+parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+parser.add_argument("--samples", type=int, default=1024, help="of the couplings")
+parser.add_argument("--sweeps", type=int, default=32_768, help="at L = 8; a lattice of side L gets (L / 8)^3 of them")
+parser.add_argument("--sides", type=int, nargs="+", default=[4, 6, 8])
+parser.add_argument("--figure", default="binder.png")
+given = parser.parse_args()
 
-def binder(second, fourth):
-    return (3 - fourth / second**2) / 2
+temperatures, draws = np.linspace(1.6, 1.0, 13), 512
+tempering = {"dynamics": "tempering", "ladder": temperatures[-1] / temperatures, "init": "random"}
+for side in given.sides:
+    cube, rng = js.lattice((side, side, side)), np.random.default_rng(side)
+    couplings = rng.choice([-1, 1], (given.samples, cube.m))
+    glasses = js.Ensemble(js.Ising(cube, coupling=each, temperature=temperatures[-1]) for each in couplings)
+    thin = max(round(given.sweeps * (side / 8) ** 3 / draws), 1)
+    batch = js.sample(glasses, 2, seed=side, sweeps=thin, draws=draws, thin=thin, record="overlap", **tempering)
+    print(f"L = {side}: {js.diagnostics.equilibration(batch)!r}")
 
+    squares = batch.traces("overlap")[..., draws // 2 :] ** 2  # sample × temperature × pair × draw, in the later half
+    moments = np.stack([squares.mean(axis=(2, 3)), (squares**2).mean(axis=(2, 3))], axis=1)
+    second, fourth = (moments.sum(axis=0) - moments).swapaxes(0, 1) / (given.samples - 1)  # a jackknife over samples
+    ratios = fourth / second**2
+    ratio, error = ratios.mean(axis=0), np.sqrt((given.samples - 1) * ratios.var(axis=0))
+    print(*(f"  T = {t:.2f}: {r:.3f} ± {e:.3f}" for t, r, e in zip(temperatures, ratio, error, strict=True)), sep="\n")
+    plt.errorbar(temperatures, ratio, error, marker="o", markersize=3, capsize=2, label=f"L = {side}")
 
-def jackknife(moments):
-    """The cumulant of the moments (graph × 2) averaged over graphs, and its error from leaving out one at a time."""
-    count = len(moments)
-    without_one = binder(*((moments.sum(axis=0) - moments) / (count - 1)).T)
-    return binder(*moments.mean(axis=0)), np.sqrt((count - 1) * without_one.var())
-
-
-def main():
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("--graphs", type=int, default=2000)
-    parser.add_argument("--n", type=int, default=128)
-    parser.add_argument("--chains", type=int, default=512)
-    parser.add_argument("--couplings", type=float, nargs="+", default=[0.2, 0.35, 0.5])
-    parser.add_argument("--accept-diagnosed", action="store_true", help="rely on mixing checks where no proof is found")
-    given = parser.parse_args()
-
-    rng = np.random.default_rng(0)
-    graphs = [js.gnp(given.n, 4, seed) for seed in range(given.graphs)]
-    signs = [rng.choice([-1, 1], graph.m) for graph in graphs]
-    for coupling in given.couplings:
-        models = [js.Ising(graph, coupling=coupling * sign) for graph, sign in zip(graphs, signs, strict=True)]
-        batch = js.sample(models, given.chains, accept_diagnosed=given.accept_diagnosed, progress=True)
-        overlaps = np.array([samples.overlaps() for samples in batch])
-        value, error = jackknife(np.stack([(overlaps**2).mean(axis=1), (overlaps**4).mean(axis=1)], axis=1))
-        print(f"J = {coupling:g}: Binder cumulant {value:.4f} ± {error:.4f}, from {batch!r}")
-
-
-if __name__ == "__main__":
-    main()
+plt.gca().set(xlabel="temperature", ylabel="⟨q⁴⟩ / ⟨q²⟩²")
+plt.legend(title=f"{given.samples:,} samples, ± 1 standard error")
+plt.savefig(given.figure, dpi=110)

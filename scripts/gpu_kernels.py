@@ -9,17 +9,26 @@ import numpy as np
 import jaxsample as js
 from jaxsample.counting import tallies
 from jaxsample.dynamics import Cliques, Dynamics, Sweep, Tempering
-from jaxsample.packing import LANES, words_for
+from jaxsample.models import Lanes
+from jaxsample.packing import words_for
 from jaxsample.plan.tiling import ACCELERATOR
 from jaxsample.runtime import BlockProgram, Engine
 from jaxsample.runtime.groups import Job
+from jaxsample.runtime.lane_tables import lane_tables
 
-WORKS = ("sweeps", "intervals", "finalisation", "tempering", "counting", "cliques")
+WORKS = ("sweeps", "intervals", "finalisation", "tempering", "counting", "cliques", "ensemble")
 RUNGS = 8
 
 
 def works_for(model: js.Model) -> tuple[str, ...]:
     return tuple(work for work in WORKS if work != "cliques" or model.sites_exclude)
+
+
+def ensemble_of(model: js.Model) -> js.Ensemble:
+    """Members that differ in the signs of their couplings, or if they have none, in their pins."""
+    if model.sites_exclude:
+        return js.Ensemble([model, model.with_pins(np.where(np.arange(model.n_sites) == 0, 0, model.pins))])
+    return js.Ensemble(js.Ising(model.graph, coupling=sign * model.couplings, field=model.fields) for sign in (1, -1))
 
 
 def kernel_for(
@@ -30,14 +39,20 @@ def kernel_for(
         work, Sweep()
     )
     bounds = 2 if work in ("intervals", "cliques") else 1
-    engine = Engine([model], [(0, 0)], dynamics, None if work in ("tempering", "counting", "cliques") else threshold)
+    lanes = Lanes(ensemble_of(model).differences, 2) if work == "ensemble" else None
+    threshold = threshold if work in ("sweeps", "intervals", "finalisation") else None
+    engine = Engine([lanes.differences.common if lanes else model], [(0, 0)], dynamics, threshold, lanes=lanes)
     engine.workers.limits = ACCELERATOR
     words = words_for(chains)
     shape, problem = engine.lay_out(Job(engine.pieces(words, 1)[0], words, bounds))
+    if lanes:
+        one_word = lane_tables(lanes, engine.groups[0].plan, np.arange(1))
+        tables = jax.tree.map(lambda table: jax.ShapeDtypeStruct((*table.shape[:-1], words), table.dtype), one_word)
+        problem = problem._replace(lanes=tables._replace(leaf_edges=one_word.leaf_edges))
     program, rows = BlockProgram(dynamics.for_compiling(), shape), len(problem.tables.sites)
     extras = {}
     for name, extra in dynamics.extras.items():
-        sizes = rows if extra.per_site else 1, words, shape.copies if extra.per_copy else LANES
+        sizes = rows if extra.per_site else 1, words, extra.depth(shape.copies)
         extras[name] = jax.ShapeDtypeStruct(sizes, extra.dtype)
     if bounds == 2:
         state = jax.eval_shape(program.start_intervals, problem, None)

@@ -33,7 +33,7 @@ class ModelOptions:
         str,
         typer.Argument(
             help="A file, or a generator: gnp:n=10000,d=4,count=16, regular:n=100,d=3, grid:rows=8,columns=8, "
-            "torus:rows=8. The random ones take seed=.",
+            "torus:rows=8, lattice:side=8,dimensions=3. The random ones take seed=.",
             show_default=False,
         ),
     ]
@@ -184,9 +184,12 @@ def _changed(model: "Model", params: dict[str, Any]) -> "Model":
 
 
 def _generated(spec: str) -> list["Graph"]:
-    from jaxsample.graphs import gnp, grid, random_regular, torus
+    from jaxsample.graphs import gnp, grid, lattice, random_regular, torus
 
-    makers: dict[str, Any] = {"gnp": gnp, "regular": random_regular, "grid": grid, "torus": torus}
+    def cube(side: int, dimensions: int) -> "Graph":
+        return lattice([whole_number("side", side)] * whole_number("dimensions", dimensions, 1, 64))
+
+    makers: dict[str, Any] = {"gnp": gnp, "regular": random_regular, "grid": grid, "torus": torus, "lattice": cube}
     name, _, settings = spec.partition(":")
     make = makers[one_of("generator", name.lower(), list(makers))]
     signature = inspect.signature(make)

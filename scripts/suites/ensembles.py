@@ -30,7 +30,10 @@ def glass(kind, samples, side, sweeps):
         found["batch"] = js.sample(js.Ensemble(models), 2, dynamics="tempering", ladder=LADDER, sweeps=sweeps)
 
     # With all sweeps but one as its warm-up, the peer measures as little as we do.
-    runs = [timed(peer.sample, sweeps, pt_interval=1, warmup_ratio=1 - 1 / sweeps, sequential=each) for each in (False, True)]
+    runs = [
+        timed(peer.sample, sweeps, pt_interval=1, warmup_ratio=1 - 1 / sweeps, sequential=each)
+        for each in (False, True)
+    ]
     theirs, (seconds,) = min(seconds for _, seconds in runs), median_seconds(ours)
     updates = samples * 2 * len(LADDER) * cube.n * sweeps / 1e9
     hottest = np.mean([each.ladder.rungs[0].energies for each in found["batch"]]) / cube.n
@@ -59,7 +62,10 @@ def own_pins(name, n, chains):
 def scan(count, n, chains, sweeps):
     graph = js.gnp(n, 4)
     models = js.Ensemble(js.HardCore(graph, fugacity) for fugacity in np.linspace(0.1, 1, count))
-    calls = partial(js.sample, models, chains, sweeps=sweeps), partial(js.sample, models[-1], count * chains, sweeps=sweeps)
+    calls = (
+        partial(js.sample, models, chains, sweeps=sweeps),
+        partial(js.sample, models[-1], count * chains, sweeps=sweeps),
+    )
     of_scan, of_one = median_seconds(*calls)
     return f"{of_one / of_scan:.2f}: {of_scan:.2f} s and {of_one:.2f} s"
 

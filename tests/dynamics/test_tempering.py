@@ -1,9 +1,10 @@
 import networkx as nx
 import numpy as np
 import pytest
-from laws import LIMIT, stationary_misfit, zoo
+from laws import LIMIT, misfit, stationary_misfit, zoo
 
 import jaxsample as js
+from jaxsample.dynamics import Tempering
 
 ZOO = zoo()
 
@@ -79,3 +80,58 @@ def test_a_huge_coupling_does_not_hide_the_others_from_swaps():
     model = js.Ising(graph, coupling=[1e8, 1, 1, 1, 1], field=[30, 30, 0, 0, 0, 0, 0])
     samples = js.sample(model, 1 << 16, dynamics="tempering", sweeps=40, ladder=[0, 0.5, 1], init=np.ones(7))
     assert stationary_misfit(samples) < LIMIT
+
+
+@pytest.mark.parametrize("temperature", [None, 2])
+def test_rungs_are_true_temperatures_in_a_field(temperature):
+    couplings, fields = ZOO["ising-signed"].couplings, 3 * ZOO["ising-signed"].fields
+    model = js.Ising(ZOO["ising-signed"].graph, coupling=couplings, field=fields, temperature=temperature)
+    ladder = js.sample(model, 1 << 16, dynamics="tempering", sweeps=60, ladder=[0, 0.2, 0.55, 1]).ladder
+    for scale, rung in zip(ladder.scales / (temperature or 1), ladder.rungs, strict=True):
+        hotter = js.Ising(model.graph, coupling=scale * couplings, field=scale * fields)
+        assert misfit(rung.states, *js.exact.distribution(hotter)) < LIMIT
+        assert rung.model.fields == pytest.approx(hotter.fields)
+
+
+def test_rungs_can_keep_their_fields():
+    model = ZOO["ising-signed"]
+    samples = js.sample(model, 1 << 16, dynamics=Tempering(keep_fields=True), sweeps=60, ladder=[0, 0.2, 0.55, 1])
+    weaker = js.Ising(model.graph, coupling=0.2 * model.couplings, field=model.fields)
+    assert misfit(samples.ladder.rungs[1].states, *js.exact.distribution(weaker)) < LIMIT
+
+
+@pytest.mark.parametrize("kind", ["ising", "matchings"])
+def test_models_that_share_tiles_get_the_ladders_and_samples_that_they_get_alone(kind):
+    graph = ZOO["ising"].graph
+    if kind == "ising":
+        models = [
+            js.Ising(graph, coupling=0.4),
+            ZOO["ising-signed"],
+            js.Ising(graph, coupling=0.42),
+            ZOO["ising-real-pinned"],
+        ]
+    else:
+        models = [js.Matchings(graph, fugacity) for fugacity in (2, 2.02, 0.1)]
+    options = {"chains": 100, "dynamics": "tempering", "sweeps": 9, "draws": 2, "record": "size"}
+    batch = js.sample(models, seed=range(len(models)), **options)
+    ladders = {tuple(each.ladder.scales) for each in batch}
+    assert len(set(map(len, ladders))) < len(ladders)  # some share tiles, on different ladders
+    for seed in (1, 2):
+        shared, alone = batch[seed].ladder, js.sample(models[seed], seed=seed, **options).ladder
+        assert np.array_equal(shared.scales, alone.scales)
+        assert np.array_equal(shared.swap_rates, alone.swap_rates)
+        assert np.array_equal(shared.round_trips, alone.round_trips)
+        for a, b in zip(shared.rungs, alone.rungs, strict=True):
+            assert np.array_equal(a.words, b.words)
+            assert np.array_equal(a.trace["size"][:, -1], b.sizes)
+
+
+def test_swaps_add_up_many_terms():
+    """Free pairs of spins have a closed form, at a size that takes several stages of sums."""
+    pairs, scales = 700, np.array([0.94, 0.97, 1])
+    model = js.Ising(js.Graph.from_edges(np.arange(2 * pairs).reshape(-1, 2)), coupling=1)
+    ladder = js.sample(model, 2048, dynamics="tempering", ladder=scales, sweeps=30).ladder
+    for scale, rung in zip(scales, ladder.rungs, strict=True):
+        bonds, mean = -rung.energies / scale, np.tanh(scale)
+        assert abs(bonds.mean() - pairs * mean) < LIMIT * np.sqrt(pairs * (1 - mean**2) / 2048)
+    assert (ladder.swap_rates < 0.9).all()

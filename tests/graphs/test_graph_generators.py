@@ -4,7 +4,7 @@ import pytest
 from scipy import stats
 
 from jaxsample.errors import BadInput, TooLarge
-from jaxsample.graphs import Graph, gnp, grid, random_regular, torus
+from jaxsample.graphs import Graph, gnp, grid, lattice, random_regular, torus
 
 
 def pair_error(generate, n=6, d=2, graphs=2000):
@@ -62,3 +62,18 @@ def test_bad_sizes():
     for make, *sizes in [(gnp, 10**12, 1), (gnp, 10**6, 10**5), (random_regular, 10**6, 10**5), (torus, 10**6)]:
         with pytest.raises(TooLarge):
             make(*sizes)
+
+
+@pytest.mark.parametrize("periodic", [True, False])
+@pytest.mark.parametrize("shape", [(5,), (3, 4), (4, 1, 3), (2, 3, 4), (3, 3, 2, 3)])
+def test_lattices_are_those_of_networkx(shape, periodic):
+    theirs = nx.grid_graph(shape[::-1], periodic=periodic)
+    pairs = {frozenset(np.ravel_multi_index(np.atleast_1d(end), shape) for end in edge) for edge in theirs.edges}
+    ours = lattice(shape, periodic)
+    assert (ours.n, set(map(frozenset, ours.edges))) == (len(theirs), {pair for pair in pairs if len(pair) == 2})
+
+
+@pytest.mark.parametrize(("shape", "error"), [((), BadInput), ((3, -1), BadInput), ((10**4,) * 3, TooLarge)])
+def test_bad_lattices(shape, error):
+    with pytest.raises(error, match=r"shape|limit"):
+        lattice(shape)

@@ -92,3 +92,14 @@ def test_every_task_learns_that_one_checkpoint_is_damaged(tmp_path):
 def test_without_a_launcher_the_error_names_the_remedy():
     done = subprocess.run([*COMMAND, "grid:rows=3"], env=NO_LAUNCHER, capture_output=True, text=True, check=False)
     assert (done.returncode, "srun" in done.stderr, "Traceback" in done.stderr) == (2, True, False)
+
+
+def test_tasks_share_a_list_under_tempering(tmp_path):
+    options = ["--dynamics", "tempering", "--ladder", "0,0.5,1", "--sweeps", 5, "--init", "random", "--chains", 64]
+    with two_tasks("gnp:n=12,d=3,count=3", *options, "--out", tmp_path / "out.npz") as tasks:
+        assert endings(tasks)[0] == [0, 0]
+    models = [js.HardCore(js.gnp(12, 3, seed)) for seed in range(3)]
+    alone = js.sample(models, 64, dynamics="tempering", ladder=[0, 0.5, 1], sweeps=5, init="random")
+    for a, b in zip(js.load(tmp_path / "out.npz"), alone, strict=True):
+        assert np.array_equal(a.ladder.rungs[1].words, b.ladder.rungs[1].words)
+        assert np.array_equal(a.ladder.swap_rates, b.ladder.swap_rates)
