@@ -54,17 +54,22 @@ def threshold_lines(odds: Array, logarithmic: bool) -> Array:
     return jnp.where(places < PLANES, -(top >> places & 1), rest).reshape(-1, odds.shape[1])
 
 
-def packed_draw(stream: Stream, lines: Sequence[Array], index_planes: Sequence[Array] = ()) -> Words:
+def packed_draw(
+    stream: Stream, lines: Sequence[Array], index_planes: Sequence[Array] = (), in_halves: bool = False
+) -> Words:
     """A word of independent bits for each row, each 1 if its chain's uniform is below its threshold.
 
     `index_planes` (row × bound × word, lowest bit first) spell the index of each chain's threshold among the `lines`.
+    `in_halves` gives the same bits from two kernels, each of which holds half the lines in its registers.
     """
     *uniform, first, second = stream.words(PLANES + 2)
     count = len(lines) // (PLANES + 1)
     *masks, choices = ([line[:, None, None] for line in lines[at : at + count]] for at in range(0, len(lines), count))
     # From the lowest plane up, these take one three-input instruction each.
     below, tied = jnp.uint32(0), jnp.uint32(_ALL)
-    for word, entries in zip(uniform, masks, strict=True):
+    for plane, (word, entries) in enumerate(zip(uniform, masks, strict=True)):
+        if in_halves and plane == PLANES // 2:
+            below, tied = lax.optimization_barrier((below, tied))
         threshold = look_up(index_planes, entries, apply_difference)
         below, tied = threshold & ~word | below & (threshold | ~word), tied & ~(threshold ^ word)
     for _ in range(TIES):

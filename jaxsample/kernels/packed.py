@@ -23,6 +23,7 @@ from jaxsample.plan.schedule import Tile
 # On a GPU, a large tile's kernel reads only from arrays that fit the first cache. XLA copies each line of a larger one
 # to an array of its own, and then has too many operands for one kernel.
 _LINES_TOGETHER, _CACHED_WORDS, _SMALL_TILE = 8, 1 << 16, 1 << 17
+_FITS_THE_REGISTERS = 14  # neighbours, whose thresholds a thread on a GPU can hold at once
 
 
 class _Inputs(NamedTuple):
@@ -59,7 +60,8 @@ def update_packed(turn: Turn, tile: Tile, chains: Chains, scratch: Scratch) -> t
     stream = turn.stream(inputs.names)
     if pulling_up and spins.shape[1] == 2:  # with the bounds' shape from the start, the generator stays in one kernel
         stream = stream._replace(word=lax.optimization_barrier(jnp.broadcast_to(stream.word, spins.shape[1:])))
-    new = packed_draw(stream, list(inputs.thresholds), count_planes(pulling_up))
+    in_halves = turn.shape.static and len(pulling_up) > _FITS_THE_REGISTERS
+    new = packed_draw(stream, list(inputs.thresholds), count_planes(pulling_up), in_halves)
     top, rows = tile_rows(tile, turn.loop.height, len(spins))
     if recursion.packed_leaves:
         # Only if it stands alone is the draw made once for both bounds, or vectorised across rows of one word.
