@@ -11,7 +11,6 @@ import numpy as np
 from jaxsample.diagnostics.tv import features
 from jaxsample.diagnostics.tv.binomial import at_least, at_most
 from jaxsample.diagnostics.tv.estimate import Gap
-from jaxsample.lane_totals import site_totals
 from jaxsample.models import Model
 from jaxsample.packing import count_chains, pack, unpack
 
@@ -28,7 +27,7 @@ class Dealt:
         self.words, self.local = words, features.local_rows(model, words)
         self.fit, self.choose, self.measure = np.split(rng.permutation(chains), [chains // 4, chains // 2])
         self.invalid = unpack(model.invalid_chains(words)[None], chains)[:, 0] == 1
-        self.size, self.local_total = site_totals(words), site_totals(self.local) if len(self.local) else None
+        self.size, self.local_total = features.totals(words), features.totals(self.local) if len(self.local) else None
         self.weight = features.weight_score(model, words, self.local)
         fitting = pack(np.isin(np.arange(chains), self.fit)[:, None])
         self.means = [(count_chains(rows & fitting) + 0.5) / (len(self.fit) + 1) for rows in (words, self.local)]

@@ -11,6 +11,7 @@ from jaxsample.packing import LANES, pack
 PATTERN_BITS = 63
 _MOST_LOCAL_ROWS = 1 << 18
 _LARGEST_WEIGHT = 63
+_HOST_WORDS = 1 << 15
 
 
 def local_rows(model: Model, words: np.ndarray) -> np.ndarray:
@@ -41,7 +42,15 @@ def score(rows: np.ndarray, weights: np.ndarray, largest: float | None = None) -
     """A weighted sum of rows. Weights are made small integers, so that equal states get equal sums in any block."""
     largest = largest or np.abs(weights).max(initial=0) or 1
     whole = np.rint(weights * (_LARGEST_WEIGHT / largest))
-    return site_totals(rows, whole) if whole.any() else np.zeros(LANES * rows.shape[1])
+    return totals(rows, whole) if whole.any() else np.zeros(LANES * rows.shape[1])
+
+
+def totals(rows: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:
+    """For each chain, its rows at 1 or their small whole weights. A call to the device would outlast a small sum."""
+    if rows.size > _HOST_WORDS:
+        return site_totals(rows, weights)
+    bits = np.unpackbits(np.ascontiguousarray(rows).view(np.uint8), axis=1, bitorder="little")
+    return np.einsum("r,rc->c", np.ones(len(rows), np.int32) if weights is None else weights.astype(np.int32), bits)
 
 
 def window(model: Model, site: int, size: int) -> list[int]:

@@ -14,6 +14,7 @@ from jaxsample.runtime import Progress
 from jaxsample.sampling import sample
 from jaxsample.seeds import fold, seed_of
 
+_SPARE_ENTRIES = 1 << 18  # beyond these, elimination takes far longer than a model's share of a batch of samples
 _UNSAMPLED = "no perfect reference: the model could not be sampled"
 _DIAGNOSED = "no perfect reference: the value rests on diagnosed samples, and the bounds do not"
 
@@ -25,7 +26,7 @@ def give_references(judges: Sequence[Judge], progress: Progress, accept_diagnose
     for judge in judges:
         if judge.space:
             judge.take(Reference(judge.space.draw(judge.compared, np.random.default_rng(_seed(judge)))))
-        elif order := exact.cheap_order(judge.model):
+        elif order := exact.cheap_order(judge.model, spare_entries=_SPARE_ENTRIES):
             judge.take(Reference(exact.sample(judge.model, judge.compared, _seed(judge), order=order).words))
         else:
             for_the_sampler[judge.compared].append(judge)

@@ -75,7 +75,7 @@ def test_the_command_names_its_own_option(tmp_path, monkeypatch):
         refused = js.exact.sample(models[0], chains)
         raise js.NotMixed("", [replace(refused, guarantee=failure("", remedies=(ACCEPT,)))], [0])
 
-    monkeypatch.setattr("jaxsample.exact.cheap_order", lambda model: None)
+    monkeypatch.setattr("jaxsample.exact.cheap_order", lambda model, **_: None)
     monkeypatch.setattr("jaxsample.diagnostics.tv.references.sample", refuse)
     (tmp_path / "graph.g6").write_bytes(nx.to_graph6_bytes(nx.empty_graph(26), header=False))
     np.save(tmp_path / "states.npy", np.zeros((10, 26)))

@@ -139,7 +139,7 @@ def test_without_a_perfect_reference_only_invalid_states_count(monkeypatch, kind
             raise js.NotMixed("slow", drawn, [0])
         return drawn
 
-    monkeypatch.setattr("jaxsample.exact.cheap_order", lambda model: None)
+    monkeypatch.setattr("jaxsample.exact.cheap_order", lambda model, **_: None)
     monkeypatch.setattr("jaxsample.diagnostics.tv.references.sample", unproven)
     states = np.zeros((1000, 100))
     states[:100] = 1
