@@ -96,7 +96,8 @@ def _bands(
     from jaxsample.diagnostics.tv.curve import tv_bands
     from jaxsample.seeds import key_of
 
-    alike, bands = defaultdict(list), {}
+    alike = defaultdict(list)
+    bands: dict[int, Band] = {}
     for position, count in enumerate(_shared_chains(models) if chains is None else [chains] * len(models)):
         alike[1 if times else dynamics.sweep_length(models[position].n_sites), count].append(position)
     for (sweep, count), positions in alike.items():

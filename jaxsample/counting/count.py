@@ -198,7 +198,7 @@ def _failure(job: CountTask, method: str, reasons: list[str], remedies: tuple[Re
 def _eliminate_if_cheap(job: CountTask) -> LogZ | None:
     job.progress.begin("variable elimination")
     order = exact.cheap_order(job.model, spare_entries=_SPARE_ENTRIES)
-    return order and job.result(exact.log_z(job.model, order=order), 0, "exact", ELIMINATED)
+    return job.result(exact.log_z(job.model, order=order), 0, "exact", ELIMINATED) if order else None
 
 
 def _eliminate(job: CountTask) -> LogZ:

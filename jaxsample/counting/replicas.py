@@ -146,7 +146,8 @@ class ReplicaBatch:
 
     def borrow_starts(self, positions: Sequence[int]) -> list[int]:
         """Give these models new perfect starts from another chain, and tell which of them got those."""
-        by_time, found = defaultdict(list), {}
+        by_time = defaultdict(list)
+        found: dict[int, np.ndarray] = {}
         for position in positions:
             by_time[int(self._time[position])].append(position)
         for time, alike in by_time.items():

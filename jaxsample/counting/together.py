@@ -57,7 +57,8 @@ def _started(families: Mapping[int, Family]) -> dict[int, Berth | Untrusted]:
 
 
 def _averaged(requests: Mapping[int, Averaging]) -> dict[int, list[np.ndarray]]:
-    by_batch, means = defaultdict(list), {}
+    by_batch = defaultdict(list)
+    means: dict[Berth, np.ndarray] = {}
     for request in requests.values():
         for run in request.runs:
             by_batch[run[0].batch].append(run)

@@ -113,7 +113,8 @@ def _holds_results(given: Any) -> bool:
 
 
 def _each_tested(samples: Any, model: Any, seed: Any) -> list[_Tested]:
-    count = len(samples) if isinstance(samples, Sequence | np.ndarray) and getattr(samples, "ndim", 1) else None
+    is_list = isinstance(samples, list | tuple) or getattr(samples, "ndim", 0) == 3
+    count = len(samples) if is_list else None
     models = None if model is None else Models.of(model)
     if count is None or (models and (not models.batch or len(models.each) != count)):
         raise BadInput("A batch is compared with its own models, or with a list that has one model for each sample.")

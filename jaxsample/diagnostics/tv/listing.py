@@ -69,7 +69,7 @@ class StateSpace:
         hits, trials = np.vecdot(chosen, valid[::-1]) + invalid[::-1], sizes[::-1]
         expected = chosen @ self.probabilities
         # The value uses both halves in both roles. The bound uses one way round, which is a binomial test.
-        values = (hits - trials * expected).sum(axis=1) / chains
+        values = np.round((hits - trials * expected).sum(axis=1) / chains, 12)
         by_time = zip(values.T.tolist(), hits[:, 0].T.tolist(), expected[:, 0].T.tolist(), strict=True)
         return [
             [

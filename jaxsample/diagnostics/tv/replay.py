@@ -79,7 +79,10 @@ def _engines(
     engine = Engine(models, keys, dynamics, first_guess, progress=progress, usual_words=width)
     guessed, others = [], defaultdict(list)
     for position, threshold in enumerate(thresholds):
-        (guessed if threshold == engine.thresholds[position] else others[threshold]).append(position)
+        if threshold == engine.thresholds[position]:
+            guessed.append(position)
+        else:
+            others[threshold].append(position)
     if guessed:
         yield engine.only(guessed)
     for threshold, positions in others.items():
