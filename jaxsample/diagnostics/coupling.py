@@ -111,6 +111,8 @@ def watched_intervals(engine: Engine, chains: int, max_sweeps: int | None = None
     # An interval stays open until each of its sites has been updated.
     looks = [look for look in _looks(int(limits.max())) if not 0 < look < min(sweep_lengths)]
     watch = Watch(RunState(engine.models, running, dynamics, only=()), looks, limits)
+    if shares:
+        watch.skip_lanes_from(math.ceil(chains / independent))
     watch.run(engine, limits.min() / 4, stage="closing intervals")
     return [
         CouplingTimes(

@@ -1,6 +1,8 @@
 """One site a step, chosen independently in every chain: the paper's Figure 1, and the Metropolis chain."""
 
+import functools
 from collections.abc import Callable
+from dataclasses import dataclass
 
 import jax
 import jax.numpy as jnp
@@ -9,18 +11,35 @@ from jax import lax
 
 from jaxsample.arrays import Array
 from jaxsample.kernels.bernoulli import Uniform
-from jaxsample.kernels.shapes import Index, Rows, Time
-from jaxsample.kernels.state import SINGLE_SITE, Chains, Problem, leaf_reader, recounted, settle_edge, sites_at, take
+from jaxsample.kernels.shapes import Index, Odds, Rows, Time
+from jaxsample.kernels.state import (
+    SINGLE_SITE,
+    Chains,
+    Problem,
+    leaf_reader,
+    put,
+    recounted,
+    settle_edge,
+    sites_at,
+    take,
+)
 from jaxsample.kernels.threefry import threefry
-from jaxsample.kernels.trees import View, root_odds, run_programs
+from jaxsample.kernels.trees import View, all_messages, leaves_at, root_odds, run_programs, spread
+from jaxsample.models.recursion import Recursion
 from jaxsample.packing import LANES
-from jaxsample.plan.tables import ZERO_ROW
+from jaxsample.plan.tables import MOST_LEAVES, NO_SLOT, ZERO_ROW, Site
 from jaxsample.plan.tiling import Shape
 
 # The new spin, from a uniform, the odds, whether those are logarithmic, and the old spin.
 Rule = Callable[[Uniform, Array, bool, Array], Array]
 
 _ONE_LANE = np.ones((1, 1), np.uint32)
+LARGE_HUB, _HUB_LEAVES = 256, 512  # a large hub has more leaves than the first, and reads the second at once
+
+
+@dataclass(frozen=True, kw_only=True)
+class ShapeWithHubs(Shape):
+    """Some vertex has more than LARGE_HUB leaves."""
 
 
 def steps(shape: Shape, problem: Problem, chains: Chains, time: Time, count: Index, rule: Rule) -> Chains:
@@ -65,8 +84,14 @@ def steps(shape: Shape, problem: Problem, chains: Chains, time: Time, count: Ind
             uniform = jax.tree.map(lambda part: part[:, None, None], uniform)
             site, old = sites_at(problem, rows), read(spins, rows)
             view = View(recursion, problem, leaf_reader(carry[0], read), _ONE_LANE, loop.width)
+            if isinstance(shape, ShapeWithHubs):
+                site, further = _read_large_hubs(view, site, spins, word, shift)
             stack = run_programs(view, site, stack, loop.steps, np.int32(0), site.node_count.max())
-            odds = root_odds(view, rows, site, stack)
+            if isinstance(shape, ShapeWithHubs):
+                messages = recursion.join(all_messages(view, site, stack), further)
+                odds = recursion.value(spread(take(problem.weights.sites, rows)), messages)
+            else:
+                odds = root_odds(view, rows, site, stack)
             ones = rule(uniform, odds[..., 0], recursion.logarithmic, old == 1)
             new = (ones & (choices > 0)[:, None, None]).astype(np.uint32)
             if covers is not None:
@@ -82,6 +107,41 @@ def steps(shape: Shape, problem: Problem, chains: Chains, time: Time, count: Ind
         return lax.fori_loop(0, count, step, (chains, stack))[0]
 
     return lax.fori_loop(0, (tables.model_count + loop.height - 1) // loop.height, some_models, chains)
+
+
+def _read_large_hubs(view: View, site: Site, spins: Array, word: Array, shift: Array) -> tuple[Site, Odds]:
+    """Take the further leaves of large hubs out of the sites' programs, and join their messages.
+
+    The chains that have chosen such a hub read it one after another. As a program, it would hold up all the others.
+    """
+    recursion, is_large = view.recursion, site.leaf_count > LARGE_HUB
+
+    def one_chain(carry: tuple[Array, Odds]) -> tuple[Array, Odds]:
+        waiting, further = carry
+        chain = waiting.argmax()
+        hub = Site(*(take(field, chain)[None] for field in site))
+
+        def read_on(turn: Index, so_far: Odds) -> Odds:
+            rows, weights = leaves_at(view.problem, hub, _HUB_LEAVES, MOST_LEAVES + turn * _HUB_LEAVES)
+            ones = lax.optimization_barrier(spins[rows[:, 0], :, take(word, chain)] >> take(shift, chain) & 1 != 0)
+            messages = recursion.leaf(ones[:, :, None, None], spread(weights[:, 0]))
+            return recursion.join(so_far, joined(recursion, messages))
+
+        turns = (hub.leaf_count[0] - MOST_LEAVES + _HUB_LEAVES - 1) // _HUB_LEAVES
+        found = lax.fori_loop(0, turns, read_on, take(further, chain))
+        return put(waiting, chain, np.array(False)), put(further, chain, found)
+
+    nothing = jnp.full((len(is_large), spins.shape[1], 1, 1), recursion.no_messages, np.float32)
+    further = lax.while_loop(lambda carry: carry[0].any(), one_chain, (is_large, nothing))[1]
+    node_count = site.node_count - jnp.where(is_large, (site.leaf_count - 1) // MOST_LEAVES, 0)
+    return site._replace(node_count=node_count, children=jnp.where(node_count > 0, site.children, NO_SLOT)), further
+
+
+def joined(recursion: type[Recursion], messages: Array) -> Array:
+    """The messages along the first axis, which are a power of 8, as one."""
+    while len(messages) > 1:
+        messages = lax.optimization_barrier(functools.reduce(recursion.join, jnp.split(messages, 8)))
+    return messages[0]
 
 
 def uniform_below(high: Array, low: Array, bound: Array) -> Array:

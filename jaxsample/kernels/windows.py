@@ -7,7 +7,6 @@ and Shun). Steps that do not conflict commute, so the result is that of one step
 The sequences' states are laid end to end, as if they were further models. Arrays over steps are flat.
 """
 
-import functools
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -20,7 +19,7 @@ from jaxsample.arrays import Array
 from jaxsample.kernels.bernoulli import LANE_BITS, Stream, lane_uniforms, pack_lanes, packed_draw, threshold_lines
 from jaxsample.kernels.bits import any_of, count_planes
 from jaxsample.kernels.shapes import Index, Odds, Rows, Stack, Time, Words
-from jaxsample.kernels.single_site import uniform_below
+from jaxsample.kernels.single_site import joined, uniform_below
 from jaxsample.kernels.state import (
     SINGLE_SITE,
     Chains,
@@ -256,10 +255,7 @@ def _with_further_leaves(scene: _Scene, steps: _Steps, site: Site, messages: Odd
             any_ones = lax.optimization_barrier(lax.reduce(words, np.uint32(0), lax.bitwise_or, (0,)))
             further = recursion.leaf(view.unpack(any_ones), NO_WEIGHT)
         else:
-            further = jax.vmap(recursion.leaf)(view.unpack(words), spread(weights))
-            while len(further) > 1:
-                further = lax.optimization_barrier(functools.reduce(recursion.join, jnp.split(further, 8)))
-            further = further[0]
+            further = joined(recursion, jax.vmap(recursion.leaf)(view.unpack(words), spread(weights)))
         return first + width, is_first & scene.come_first(steps, rows), recursion.join(messages, further)
 
     def has_more(carry: tuple[Index, Array, Odds]) -> Array:

@@ -43,6 +43,10 @@ class Watch:
         task = partial(self._watch, engine.dynamics.resumes_intervals_exactly, horizon)
         run(engine, task, engine.pieces(self.state.width, length), stage=stage, bounds=2)
 
+    def skip_lanes_from(self, lane: int) -> None:
+        """Do not wait for the later lanes of any word. Their times are 0."""
+        self.closed_at[:, :, lane:] = 0
+
     def times(self, position: int) -> np.ndarray:
         return self.closed_at[position].ravel()[: self.state.chains]
 
@@ -76,7 +80,7 @@ class Watch:
         index = np.ix_(positions, block.words)
         with self.state.store.writing():
             self.closed_at[index] = np.minimum(self.closed_at[index], np.where(closed, now, np.inf))
-            ended = closed.all(axis=(1, 2)) | (now >= self._limits[positions])
+            ended = np.isfinite(self.closed_at[index]).all(axis=(1, 2)) | (now >= self._limits[positions])
             if self._gives_up:
                 ended |= self._gives_up(positions, now, open_sites[due])
             self.ended[index] = ended[:, None]
