@@ -11,7 +11,7 @@ from jaxsample.errors import fraction, whole_number
 from jaxsample.models import FREE
 from jaxsample.packing import LANES, words_for
 from jaxsample.results import Estimate
-from jaxsample.runtime import MAX_TIME, Engine, Models, Progress, Report, RunState, Watch, progress_from
+from jaxsample.runtime import MAX_TIME, Engine, GivingUp, Models, Progress, Report, RunState, Watch, progress_from
 
 _RESOLUTION = 64
 _MOST_CHAINS = 1 << 24
@@ -88,7 +88,8 @@ def coupling_times(
     dynamics = resolve(dynamics, has_intervals)
     threshold = dynamics.threshold(degree_threshold)
     max_sweeps = None if max_sweeps is None else whole_number("max_sweeps", max_sweeps, 1, MAX_TIME)
-    keys, found = models.keys(seed), {}
+    keys = models.keys(seed)
+    found: dict[int, CouplingTimes] = {}
     sharing = [dynamics == RandomScan() and (each.fixed == FREE).sum() >= _SHARING_SITES for each in models.each]
     with progress_from(progress) as tracker:
         for shares in sorted(set(sharing)):
@@ -100,7 +101,9 @@ def coupling_times(
     return [found[position] for position in range(len(found))] if models.batch else found[0]
 
 
-def watched_intervals(engine: Engine, chains: int, max_sweeps: int | None = None) -> list[CouplingTimes]:
+def watched_intervals(
+    engine: Engine, chains: int, max_sweeps: int | None = None, gives_up: GivingUp | None = None
+) -> list[CouplingTimes]:
     """The coupling times of each of the engine's models."""
     dynamics, shares = engine.dynamics, isinstance(engine.dynamics, SharedScan)
     independent = max(words_for(chains), min(chains, _LEAST_SEQUENCES)) if shares else chains
@@ -110,7 +113,7 @@ def watched_intervals(engine: Engine, chains: int, max_sweeps: int | None = None
     limits = np.minimum(np.multiply(max_sweeps or patiences, sweep_lengths, dtype=np.int64), MAX_TIME)
     # An interval stays open until each of its sites has been updated.
     looks = [look for look in _looks(int(limits.max())) if not 0 < look < min(sweep_lengths)]
-    watch = Watch(RunState(engine.models, running, dynamics, only=()), looks, limits)
+    watch = Watch(RunState(engine.models, running, dynamics, only=()), looks, limits, gives_up=gives_up)
     if shares:
         watch.skip_lanes_from(math.ceil(chains / independent))
     watch.run(engine, limits.min() / 4, stage="closing intervals")

@@ -7,11 +7,13 @@ import numpy as np
 from jaxsample.diagnostics.coupling import watched_intervals
 from jaxsample.dynamics import Dynamics, RandomScan, Sweep
 from jaxsample.models import Model
+from jaxsample.packing import LANES
 from jaxsample.plan import Threshold
 from jaxsample.runtime import Engine, Progress
 from jaxsample.seeds import Key
 
 _INTERVALS = 512
+_HALVING_SWEEPS, _LARGE = 96, 1024
 _STILL_OPEN = np.array([0, 4, 16, 64])  # a bound is taken at each time that leaves so many of them open
 
 
@@ -28,10 +30,17 @@ def gaps_from_below(
         return []
     watched = Sweep() if chain == RandomScan() else chain
     engine = Engine(models, keys, watched, threshold, progress=progress)
+    sites = np.array([model.n_sites for model in models])
+
+    def have_stalled(positions: np.ndarray, time: int, open_sites: np.ndarray) -> np.ndarray:
+        """A large model whose open sites halve more slowly than this would only run to its limit."""
+        open_share = open_sites / (LANES * np.maximum(sites[positions], 1))
+        return (time >= _HALVING_SWEEPS) & (sites[positions] >= _LARGE) & (open_share > 0.5 ** (time / _HALVING_SWEEPS))
+
     # Clopper and Pearson's upper limits on the chance that an interval is open at those times.
     open_shares = betaincinv(_STILL_OPEN + 1, _INTERVALS - _STILL_OPEN, 1 - risk / len(_STILL_OPEN))
     bounds = []
-    for position, intervals in enumerate(watched_intervals(engine, _INTERVALS)):
+    for position, intervals in enumerate(watched_intervals(engine, _INTERVALS, gives_up=have_stalled)):
         times = np.maximum(np.sort(intervals.times)[-1 - _STILL_OPEN], 1)
         if watched.is_reversible(models[position], intervals.degree_threshold):  # then |λ2|^t ≤ P(open at t)
             gaps = -np.expm1(np.log(open_shares) / times)

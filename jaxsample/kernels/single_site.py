@@ -118,7 +118,7 @@ def _read_large_hubs(view: View, site: Site, spins: Array, word: Array, shift: A
 
     def one_chain(carry: tuple[Array, Odds]) -> tuple[Array, Odds]:
         waiting, further = carry
-        chain = waiting.argmax()
+        chain = jnp.argmax(waiting)
         hub = Site(*(take(field, chain)[None] for field in site))
 
         def read_on(turn: Index, so_far: Odds) -> Odds:
@@ -132,7 +132,8 @@ def _read_large_hubs(view: View, site: Site, spins: Array, word: Array, shift: A
         return put(waiting, chain, np.array(False)), put(further, chain, found)
 
     nothing = jnp.full((len(is_large), spins.shape[1], 1, 1), recursion.no_messages, np.float32)
-    further = lax.while_loop(lambda carry: carry[0].any(), one_chain, (is_large, nothing))[1]
+    start: tuple[Array, Odds] = (is_large, nothing)
+    further = lax.while_loop(lambda carry: carry[0].any(), one_chain, start)[1]
     node_count = site.node_count - jnp.where(is_large, (site.leaf_count - 1) // MOST_LEAVES, 0)
     return site._replace(node_count=node_count, children=jnp.where(node_count > 0, site.children, NO_SLOT)), further
 
@@ -140,7 +141,8 @@ def _read_large_hubs(view: View, site: Site, spins: Array, word: Array, shift: A
 def joined(recursion: type[Recursion], messages: Array) -> Array:
     """The messages along the first axis, which are a power of 8, as one."""
     while len(messages) > 1:
-        messages = lax.optimization_barrier(functools.reduce(recursion.join, jnp.split(messages, 8)))
+        parts: list[Array] = list(jnp.split(messages, 8))
+        messages = lax.optimization_barrier(functools.reduce(recursion.join, parts))
     return messages[0]
 
 

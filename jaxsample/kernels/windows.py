@@ -159,7 +159,8 @@ def _run_unblocked(
     scene = scene._replace(earliest=earliest)
 
     ready = (steps.number != _NO_STEP) & scene.come_first(steps, claims)
-    new, stack = jnp.zeros((len(ready), *scene.chains.spins.shape[1:]), np.uint32), window.stack
+    new: Words = jnp.zeros((len(ready), *scene.chains.spins.shape[1:]), np.uint32)
+    stack = window.stack
     if shape.packed_width:
         is_first, new = _packed_draws(scene, steps, site, shape.packed_width)
         ready &= is_first
@@ -192,13 +193,13 @@ def _packed_draws(scene: _Scene, steps: _Steps, site: Site, width: int) -> tuple
     odds += jnp.abs(weights[0]) * balance.astype(np.float32)
     spins, flips = scene.chains.spins, jnp.where(weights < 0, ALL, 0)
     _, bounds, words = spins.shape
-    drawn = []
+    by_bound = []
     for bound in range(bounds):  # one at a time, as single words are vectorised only across steps
         read_bound = ((flips ^ bound) & (bounds - 1)).astype(np.int32)
         cells = scene.at(spins, rows, steps) * bounds + read_bound
         pulling_up = lax.optimization_barrier(take(spins.reshape(-1, 1, words), cells) ^ flips[..., None, None])
-        drawn.append(_drawn(stream, odds, recursion.logarithmic, count_planes(list(pulling_up))))
-    return is_first, jnp.concatenate(drawn, axis=1)
+        by_bound.append(_drawn(stream, odds, recursion.logarithmic, count_planes(list(pulling_up))))
+    return is_first, jnp.concatenate(by_bound, axis=1)
 
 
 def _drawn(stream: Stream, odds: Array, logarithmic: bool, index_planes: Sequence[Array] = ()) -> Words:
@@ -259,9 +260,10 @@ def _with_further_leaves(scene: _Scene, steps: _Steps, site: Site, messages: Odd
         return first + width, is_first & scene.come_first(steps, rows), recursion.join(messages, further)
 
     def has_more(carry: tuple[Index, Array, Odds]) -> Array:
-        return (carry[1] & (site.leaf_count > carry[0])).any()
+        return jnp.any(carry[1] & (site.leaf_count > carry[0]))
 
-    return lax.while_loop(has_more, read_on, (np.array(MOST_LEAVES, np.int32), is_first, messages))[1:]
+    start: tuple[Index, Array, Odds] = (np.int32(MOST_LEAVES), is_first, messages)
+    return lax.while_loop(has_more, read_on, start)[1:]
 
 
 def _written(scene: _Scene, steps: _Steps, site: Site, ready: Array, new: Words) -> Chains:

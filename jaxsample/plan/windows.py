@@ -83,7 +83,7 @@ def plan_windows(models: Sequence[Model], threshold: Threshold, whole_rows: bool
 def _claims(plan: Plan, union: Union, split: Split, conflicts: Conflicts, sites: np.ndarray) -> np.ndarray:
     """A component goes by the row of one of its vertices."""
     site_rows = plan.tables.site_rows
-    vertex_rows = FIRST_ROW + np.arange(union.n) if union.edge_sites else site_rows[: union.n].copy()
+    vertex_rows = FIRST_ROW + np.arange(union.n) if union.edge_sites else np.asarray(site_rows[: union.n])
     inside = np.flatnonzero(split.component != OUTSIDE)
     component_rows = group_max(split.component[inside], vertex_rows[inside], len(split.size))
     member, claimed = conflicts.member, np.concatenate([vertex_rows, component_rows])[conflicts.clique]

@@ -13,4 +13,4 @@ from jaxsample.runtime.progress import Progress, Report, progress_from
 from jaxsample.runtime.recording import Recorder
 from jaxsample.runtime.runner import run, run_forward
 from jaxsample.runtime.state import UNSTARTED, RunState
-from jaxsample.runtime.watch import Watch
+from jaxsample.runtime.watch import GivingUp, Watch

@@ -1,8 +1,10 @@
 """Figure 1 with a shared sequence of sites: steps that run together must give what one after another would."""
 
+import jax
 import networkx as nx
 import numpy as np
 import pytest
+from gpu_kernels import kernel_for
 from laws import LIMIT, Oracle, count_misfit, misfit, zoo
 
 import jaxsample as js
@@ -103,3 +105,29 @@ def test_a_hub_reads_all_its_leaves(kind):
     assert "coupling" in samples.guarantee.method
     hub = js.exact.marginals(model)[0]
     assert count_misfit(np.bincount(samples.states[:, 0]), 4096 * np.array([1 - hub, hub])) < LIMIT
+
+
+def test_a_coupling_that_is_stopped_half_way_resumes_to_the_same_samples(tmp_path, monkeypatch):
+    monkeypatch.setattr(tiling, "CPU", tiling.CPU._replace(call_work=1e6))
+    model, options, shares = js.HardCore(js.grid(5), 0.7), {"dynamics": "random", "epsilon": 0.1}, []
+
+    def interrupt(stage, share):
+        if stage.startswith("coupling") and 0.3 < share < 1:
+            raise KeyboardInterrupt
+
+    def note(stage, share):
+        shares.extend([share] if stage.startswith("coupling") else [])
+
+    with pytest.raises(KeyboardInterrupt):
+        js.sample(model, 512, checkpoint=tmp_path / "run", checkpoint_every=0, progress=interrupt, **options)
+    resumed = js.sample(model, 512, checkpoint=tmp_path / "run", progress=note, **options)
+    strides_resumed = len(shares)
+    assert np.array_equal(resumed.words, js.sample(model, 512, progress=note, **options).words)
+    assert strides_resumed < len(shares) - strides_resumed
+
+
+@pytest.mark.parametrize("by_word", [False, True])
+def test_windows_lower_for_cuda(by_word):
+    kernel, program, arguments = kernel_for(js.HardCore(GRAPH), "intervals", 2048, 90, SharedScan(by_word))
+    lowered = jax.jit(kernel, static_argnums=0).trace(program, *arguments).lower(lowering_platforms=("cuda",))
+    assert "custom_call" not in lowered.as_text()

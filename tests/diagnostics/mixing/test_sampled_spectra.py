@@ -9,13 +9,15 @@ from scipy import stats
 import jaxsample as js
 from jaxsample.diagnostics import coupling_times, gap_estimate, influence_matrix, relaxation_time
 from jaxsample.diagnostics import worst_case_independence as worst_case
+from jaxsample.diagnostics.gap_bounds import gaps_from_below
 from jaxsample.diagnostics.influence import starts
 from jaxsample.diagnostics.influence.bit_matrix import BitMatrix
 from jaxsample.diagnostics.influence.starts import CHAINS
 from jaxsample.diagnostics.relaxation import _decorrelation
-from jaxsample.dynamics import SharedScan
+from jaxsample.dynamics import RandomScan, SharedScan
 from jaxsample.packing import unpack
 from jaxsample.results.guarantee import failure
+from jaxsample.runtime import Progress
 
 ZOO = zoo()
 RARELY = stats.norm.sf(LIMIT)
@@ -176,6 +178,15 @@ def test_errors_come_from_words_where_chains_share_their_sites():
     chains = np.random.default_rng(0).normal(size=(32, 2000))
     _, margin = _decorrelation(chains.repeat(32, axis=0), 1, 0.95, SharedScan(by_word=True))
     assert margin == pytest.approx(stats.t.ppf(0.975, 31) / np.sqrt(chains.size), rel=LIMIT / np.sqrt(2 * 31))
+
+
+def test_stalled_intervals_of_a_large_model_give_no_bound_and_end_early():
+    shares = []
+    frozen = js.Ising(js.torus(32), coupling=1.0)
+    bounds = gaps_from_below(
+        [frozen], [(0, 0)], RandomScan(), None, 0.025, Progress(lambda _, share: shares.append(share))
+    )
+    assert bounds == [0] and 0 < shares[-1] < 0.2
 
 
 def test_chains_with_one_state_or_none_to_see():
