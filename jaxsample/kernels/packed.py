@@ -13,7 +13,7 @@ from jaxsample.arrays import Array
 from jaxsample.kernels.bernoulli import packed_draw, threshold_lines
 from jaxsample.kernels.bits import any_of, blend, count_planes
 from jaxsample.kernels.shapes import Index, Rows, Words
-from jaxsample.kernels.state import Chains, repeat, sites_at, take
+from jaxsample.kernels.state import Chains, factors_at, repeat, sites_at, take
 from jaxsample.kernels.trees import any_leaf, gathered, leaves_at, of_leaves
 from jaxsample.kernels.turns import Turn, is_drawn, tile_rows, written
 from jaxsample.models.recursion import swap
@@ -23,7 +23,7 @@ from jaxsample.plan.schedule import Tile
 # On a GPU, a large tile's kernel reads only from arrays that fit the first cache. XLA copies each line of a larger one
 # to an array of its own, and then has too many operands for one kernel.
 _LINES_TOGETHER, _CACHED_WORDS, _SMALL_TILE = 8, 1 << 16, 1 << 17
-_FITS_THE_REGISTERS = 14  # neighbours, whose thresholds a thread on a GPU can hold at once
+_FITS_THE_REGISTERS = 165  # lines of thresholds, which a thread on a GPU can hold at once
 
 
 class _Inputs(NamedTuple):
@@ -60,9 +60,10 @@ def update_packed(turn: Turn, tile: Tile, chains: Chains, scratch: Scratch) -> t
     stream = turn.stream(inputs.names)
     if pulling_up and spins.shape[1] == 2:  # with the bounds' shape from the start, the generator stays in one kernel
         stream = stream._replace(word=lax.optimization_barrier(jnp.broadcast_to(stream.word, spins.shape[1:])))
-    in_halves = turn.shape.static and len(pulling_up) > _FITS_THE_REGISTERS
-    new = packed_draw(stream, list(inputs.thresholds), count_planes(pulling_up), in_halves)
     top, rows = tile_rows(tile, turn.loop.height, len(spins))
+    index_planes = [factors_at(plane, rows)[:, None] for plane in lanes.level_planes] + count_planes(pulling_up)
+    in_halves = turn.shape.static and len(inputs.thresholds) > _FITS_THE_REGISTERS
+    new = packed_draw(stream, list(inputs.thresholds), index_planes, in_halves)
     if recursion.packed_leaves:
         # Only if it stands alone is the draw made once for both bounds, or vectorised across rows of one word.
         if spins.shape[1] == 2 or turn.shape.words == 1:
@@ -84,12 +85,15 @@ def _inputs(turn: Turn, tile: Tile) -> _Inputs:
         reads: Array = jnp.stack([site.end_a, site.end_b])
     else:
         reads, weights = leaves_at(problem, site, width)
+    if (levels := problem.lanes.levels) is not None:
+        odds = odds * levels[0][:, None]
     if recursion.counts_neighbours:
         # A site has one |J|, so the number of neighbours that pull upwards picks its threshold.
         balance = 2 * np.arange(width + 1, dtype=np.int32)[:, None] - site.leaf_count
-        odds = jnp.abs(weights[0]) * balance.astype(np.float32) + odds
+        strength = jnp.abs(weights[0]) if levels is None else jnp.abs(weights[0]) * levels[1][:, None]
+        odds = (strength * balance.astype(np.float32)[:, None] + odds).reshape(-1, len(rows))
         flips = jnp.where(weights < 0, ALL, 0)
-        if problem.lanes.leaf_edges is not None:
+        if problem.lanes.negative is not None and problem.lanes.leaf_edges is not None:
             flips = jnp.asarray(of_leaves(problem.lanes.leaf_edges, site, width), np.uint32)
     drawn = is_drawn(tile, rows)[None].astype(np.uint32)
     return _Inputs(

@@ -35,6 +35,9 @@ class LaneTables(NamedTuple):
     negative: Array | None = None  # edge × word
     site_factors: Array | None = None  # row × lane × word
     edge_factors: Array | None = None  # edge × lane × word
+    # The same factors again for packed updates, if they are few: (on a site, on its edges) × level, and row × word.
+    levels: Array | None = None
+    level_planes: tuple[Array, ...] = ()
 
 
 class Problem(NamedTuple):

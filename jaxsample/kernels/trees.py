@@ -72,15 +72,16 @@ def leaf_messages(view: View, owner: Site | Node) -> Odds:
 
 def _own_weights(view: View, owner: Site | Node, weights: Array) -> list[Odds]:
     """The weight of each leaf's edge in each chain."""
-    lanes, shared = view.problem.lanes, [spread(weights[leaf]) for leaf in range(view.width)]
+    lanes, own = view.problem.lanes, [spread(weights[leaf]) for leaf in range(view.width)]
     if lanes.leaf_edges is None:
-        return shared
+        return own
     edges = lax.optimization_barrier(of_leaves(lanes.leaf_edges, owner, view.width))
+    if lanes.negative is not None:
+        negative = lax.optimization_barrier(take(lanes.negative, edges))[:, :, None]
+        own = [jnp.where(view.unpack(negative[leaf]), -weight, weight) for leaf, weight in enumerate(own)]
     if lanes.edge_factors is not None:
-        return [weight * factors_at(lanes.edge_factors, edges[leaf])[:, None] for leaf, weight in enumerate(shared)]
-    assert lanes.negative is not None
-    negative = lax.optimization_barrier(take(lanes.negative, edges))
-    return [jnp.where(view.unpack(negative[leaf][:, None]), -weight, weight) for leaf, weight in enumerate(shared)]
+        own = [weight * factors_at(lanes.edge_factors, edges[leaf])[:, None] for leaf, weight in enumerate(own)]
+    return own
 
 
 def waiting(stack: Stack, slot: Array, absent: float, units: int | None = None) -> Odds:

@@ -7,12 +7,14 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from jaxsample.arrays import power_of_two
 from jaxsample.models.base import Model
 from jaxsample.models.parameters import FREE
+from jaxsample.models.recursion import WEAKEST_COUNTED
 
 
 class Varied(NamedTuple):
-    """A value at each place (a site or an edge) in each member: `shared`, times a sign or a factor of the member's."""
+    """A value at each place (a site or an edge) in each member: `shared`, times the member's sign and factor."""
 
     shared: np.ndarray
     negative: np.ndarray | None = None  # member × place
@@ -31,8 +33,12 @@ class Varied(NamedTuple):
             table[member] = line
         if (table == table[0]).all():
             return cls(first)
-        if by_signs and (np.abs(table) == np.abs(table[0])).all():
-            return cls(np.abs(first), negative=np.broadcast_to(table < 0, (len(table), len(first))))
+        if by_signs and table.min() < 0:
+            sizes, negative = np.abs(table), np.broadcast_to(table < 0, (len(table), len(first)))
+            if (sizes == sizes[0]).all():
+                return cls(np.abs(first), negative)
+            if (sizes == sizes[:, :1]).all():
+                return cls(np.ones(len(first)), negative, sizes[:, :1].copy())
         return cls(np.ones(len(first)), factors=table)
 
     @property
@@ -44,6 +50,15 @@ class Varied(NamedTuple):
 
 
 _ALIKE = Varied(np.zeros(0))
+_MOST_LEVELS, _MOST_THRESHOLDS = 8, 36  # beyond these, picking a threshold costs half as much as going chain by chain
+
+
+class Levels(NamedTuple):
+    """The few pairs of factors that occur, on a site and on its edges. Their number is a power of two."""
+
+    sites: np.ndarray
+    edges: np.ndarray
+    chosen: np.ndarray  # member × site, or member × 1
 
 
 class Energies(NamedTuple):
@@ -88,8 +103,24 @@ class Differences:
 
     @property
     def by_lane(self) -> bool:
-        """Whether they differ in more than signs and pins, so that each chain needs odds of its own."""
-        return self.sites.factors is not None or self.edges.factors is not None
+        """Whether they differ in more than signs, pins and a few `levels`, so that each chain needs its own odds."""
+        return (self.sites.factors is not None or self.edges.factors is not None) and self.levels is None
+
+    @cached_property
+    def levels(self) -> Levels | None:
+        ones, most = np.ones((self.count, 1), np.float32), _MOST_LEVELS
+        on_sites, on_edges = (ones if each.factors is None else each.factors for each in (self.sites, self.edges))
+        if self.common.recursion.counts_neighbours:
+            most = min(most, _MOST_THRESHOLDS // (self.common.graph.max_degree + 1))
+        if on_edges.shape[1] > 1 or ((on_edges > 0) & (on_edges < WEAKEST_COUNTED)).any():
+            return None
+        if not self.common.is_packed or len(np.unique(on_sites[0])) > most:  # a quick look, before all are sorted
+            return None
+        pairs, chosen = np.unique(on_sites + 1j * on_edges, return_inverse=True)
+        if not 1 < power_of_two(len(pairs)) <= most:
+            return None
+        pairs = np.resize(pairs, power_of_two(len(pairs)))
+        return Levels(pairs.real, pairs.imag, chosen.reshape(on_sites.shape).astype(np.uint8))
 
     def only(self, members: np.ndarray) -> Self:
         return replace(

@@ -50,6 +50,15 @@ class Lanes:
         negative = self.differences.edges.negative
         return None if negative is None else self._packed(negative, np.asarray)
 
+    @cached_property
+    def level_words(self) -> np.ndarray | None:
+        """Each chain's level, in bit planes: plane × site × word, with one site if that stands for all."""
+        levels = self.differences.levels
+        if levels is None:
+            return None
+        planes = range(len(levels.sites).bit_length() - 1)
+        return np.array([self._packed(levels.chosen >> plane & 1, np.asarray) for plane in planes])
+
     def _packed(self, table: np.ndarray, test: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
         words = np.empty((table.shape[1], words_for(self.total)), np.uint32)
         step = max(_WORDS_AT_ONCE // LANES // max(len(words), 1), 4)  # few enough bytes to stay in a cache
@@ -90,13 +99,12 @@ class Lanes:
     def _total(self, varied: Varied, places: slice, bits: np.ndarray, words: np.ndarray) -> np.ndarray:
         """For each chain, the sum of its member's values at those of the places where its bit is set."""
         members, repeats, shared = self.members_in(words), bits.shape[1] // len(words), varied.shared[places]
-        if not varied.differs or not len(bits):
-            return site_totals(bits, shared)
-        if varied.negative is not None:
+        if varied.factors is not None and varied.factors.shape[1] > 1 and len(bits):
+            return own_totals(bits, self.factors_in(varied._replace(factors=varied.factors[:, places]), words))
+        if varied.negative is None:
+            total = site_totals(bits, shared)
+        else:  # flipping the bits of negative sign adds the sizes of all of those
             negative = pack(varied.negative[:, places][members.ravel()])
-            flipped = site_totals(bits ^ np.tile(negative, repeats), shared)
-            return flipped - np.tile(site_totals(negative, shared), repeats)
-        assert varied.factors is not None
-        if varied.factors.shape[1] == 1:
-            return site_totals(bits) * np.tile(varied.factors[members.ravel(), 0], repeats)
-        return own_totals(bits, self.factors_in(varied._replace(factors=varied.factors[:, places]), words))
+            total = site_totals(bits ^ np.tile(negative, repeats), shared)
+            total = total - np.tile(site_totals(negative, shared), repeats)
+        return total if varied.factors is None else total * np.tile(varied.factors[members.ravel(), 0], repeats)

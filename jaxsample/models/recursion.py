@@ -10,6 +10,7 @@ from jaxsample.arrays import Array
 
 # A GPU's division is within 2 units in the last place, so two quotients can be out of order by 4, or 2^-21.
 _DIVISION_SLACK = np.float32(1) + np.array([-(2.0**-20), 2.0**-20], np.float32).reshape(1, 2, 1, 1)
+WEAKEST_COUNTED = 2e-5  # below this weight, float32 thresholds of neighbouring counts could round into the wrong order
 NO_WEIGHT = np.zeros((), np.float32)  # for recursions whose edges have none
 
 

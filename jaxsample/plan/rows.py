@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from jaxsample.arrays import group_max, run_starts, stable_order
+from jaxsample.models.recursion import WEAKEST_COUNTED
 from jaxsample.plan.colouring import colour_units
 from jaxsample.plan.conflicts import Conflicts, near_components
 from jaxsample.plan.stars import Stars
@@ -22,9 +23,6 @@ from jaxsample.plan.tables import (
     WIDE,
 )
 from jaxsample.plan.union import Union
-
-# Below this, float32 thresholds of neighbouring counts could round into the wrong order.
-_WEAKEST_COUNTED = 2e-5
 
 
 class Classes(NamedTuple):
@@ -108,10 +106,10 @@ def _plain_kinds(union: Union, strengths: np.ndarray | None, by_lane: bool) -> n
         countable = union.degrees <= 1
     elif (strengths == strengths[:1]).all():
         strength = strengths.max(initial=0)
-        countable = np.full(union.n, strength == 0 or strength >= _WEAKEST_COUNTED)
+        countable = np.full(union.n, strength == 0 or strength >= WEAKEST_COUNTED)
     else:
         ends, both = union.edges.ravel(), np.repeat(strengths, 2)
         strongest, weakest = group_max(ends, both, union.n), -group_max(ends, -both, union.n, -np.inf)
-        countable = (strongest == weakest) & ((weakest == 0) | (weakest >= _WEAKEST_COUNTED))
+        countable = (strongest == weakest) & ((weakest == 0) | (weakest >= WEAKEST_COUNTED))
     packed = (countable | (union.degrees == 0)) & (by_degree < HEAVY)
     return np.where(packed, by_degree, chain_by_chain)

@@ -23,6 +23,10 @@ def lane_tables(lanes: Lanes, plan: Plan, words: np.ndarray) -> LaneTables:
     if differences.sites.factors is not None:
         factors = lanes.factors_in(differences.sites, words)
         tables = tables._replace(site_factors=factors if len(factors) == 1 else factors[site_of_row])
+    if differences.levels and lanes.level_words is not None:
+        planes = lanes.level_words[..., words]
+        planes = planes if planes.shape[1] == 1 else planes[:, site_of_row]
+        tables = tables._replace(levels=np.array(differences.levels[:2], np.float32), level_planes=tuple(planes))
     if differences.edges.differs:
         tables = tables._replace(leaf_edges=np.maximum(plan.sources.leaves + 1, 0))
     if lanes.negative_words is not None:

@@ -25,7 +25,12 @@ KINDS = {
         js.Ising(GRAPH, coupling=RNG.normal(0, 1, GRAPH.m), field=0.5, binary=True, minimise=True),
         js.Ising(GRAPH, edge_weight=0.7).pin({3: 0}),
     ],
-    "a scan of temperatures": [js.Ising(GRAPH, coupling=-1, field=0.7, temperature=each) for each in (3, 5, 20)],
+    "a scan of temperatures": [js.Ising(GRAPH, coupling=-1, field=0.7, temperature=each) for each in (3, 4, 5, 8, 20)],
+    "a few strengths": [
+        js.Ising(GRAPH, coupling=SIGNS[0], field=RNG.choice([-0.5, 0.5], GRAPH.n)),
+        js.Ising(GRAPH, coupling=SIGNS[1], field=RNG.choice([-0.5, 0.5], GRAPH.n)),
+        js.Ising(GRAPH, coupling=SIGNS[2] / 2, field=0.1),
+    ],
     "fugacities": [
         js.HardCore(GRAPH, 0.4),
         js.HardCore(GRAPH, RNG.uniform(0, 2, GRAPH.n)).pin({0: 1}),
@@ -64,7 +69,9 @@ def test_each_members_rungs_have_their_laws_and_traces(kind):
     ensemble = js.Ensemble(KINDS[kind] * REPEATS)
     batch = js.sample(ensemble, CHAINS, init="random", sweeps=30, draws=5, record=record, **TEMPERED)
     middle = [each.ladder.rungs[1] for each in batch]
-    assert max(misfits(batch, KINDS[kind]) + misfits(middle, [each.model for each in middle[:3]])) < LIMIT
+    assert (
+        max(misfits(batch, KINDS[kind]) + misfits(middle, [each.model for each in middle[: len(KINDS[kind])]])) < LIMIT
+    )
     for rung in (rung for each in batch[-4:] for rung in each.ladder.rungs):
         trace = rung.trace
         assert np.array_equal(trace.states[:, -1], rung.states)
@@ -75,6 +82,11 @@ def test_each_members_rungs_have_their_laws_and_traces(kind):
             assert trace["overlap"] == pytest.approx((spins[::2] * spins[1::2]).mean(axis=2))
             assert trace["energy"][:, -1] == pytest.approx(rung.energies, abs=1e-4)
     assert batch[-4:].traces("size").shape == (4, 3, CHAINS, 5)
+
+
+def test_the_kinds_cover_packed_updates_and_those_chain_by_chain():
+    by_lane = [kind for kind, models in KINDS.items() if js.Ensemble(models).differences.by_lane]
+    assert by_lane == ["real couplings and fields", "a scan of temperatures", "fugacities"]
 
 
 def test_each_member_has_its_own_swap_rates():
