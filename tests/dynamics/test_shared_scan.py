@@ -54,46 +54,63 @@ def test_each_word_has_a_uniform_sequence_of_its_own():
 
 
 def with_hubs():
-    """At D = 90, the hub 0 stays in the chain with more leaves than two reads take, and 1 and 2 are summed out."""
-    graph = nx.gnm_random_graph(400, 500, seed=0)
-    for hub, leaves in enumerate([range(10, 92), range(80, 180), [1, *range(170, 270)]]):
-        graph.add_edges_from((hub, leaf) for leaf in leaves)
+    """The hubs 0 to 3 have more leaves than two reads take."""
+    graph = nx.gnm_random_graph(400, 400, seed=0)
+    graph.add_edges_from((hub, leaf) for hub in range(4) for leaf in range(10 + 90 * hub, 100 + 90 * hub))
     return js.Graph.from_edges(graph.edges, n=400)
 
 
-def moved(models, chain, threshold, words, stops):
-    """The intervals of the first model."""
+HUBS, SPARSE = with_hubs(), js.gnp(400, 2.5, seed=1)
+LOOKS = range(-1800, 1200, 200)
+
+
+def moved(models, chain, threshold, words, other_stops=()):
+    """The intervals of the first model at each of the looks, as later steps would hide a wrong one."""
 
     def task(block):
-        block.start_intervals(-500)
-        for stop in stops:
+        block.start_intervals(-2000)
+        seen = {}
+        for stop in sorted([*LOOKS, *other_stops]):
             block.advance_to(stop)
-        return block.bounds()[: models[0].n_sites]
+            seen[stop] = block.bounds()[: models[0].n_sites]
+        return np.array([seen[look] for look in LOOKS])
 
     engine = Engine(models, [(0, seed) for seed in range(len(models))], chain, threshold)
-    return np.concatenate(run(engine, task, engine.pieces(words, 1), bounds=2), axis=2)
-
-
-GRAPH = with_hubs()
+    return np.concatenate(run(engine, task, engine.pieces(words, 1), bounds=2), axis=-1)
 
 
 @pytest.mark.parametrize(
-    ("model", "by_word"),
+    ("model", "threshold", "by_word"),
     [
-        (js.HardCore(GRAPH, 0.03), True),
-        (js.Ising(GRAPH, coupling=np.where(np.arange(GRAPH.m) % 3, 0.05, -0.05)), False),
-        (js.Matchings(GRAPH, 0.05), True),
+        (js.HardCore(SPARSE, 1.0), 5, True),
+        (js.Ising(HUBS, coupling=np.where(np.arange(HUBS.m) % 3, 0.1, -0.1)), None, False),
+        (js.Matchings(SPARSE, 0.4), 6, True),
     ],
 )
-def test_the_window_the_batch_the_blocks_and_the_strides_change_nothing(model, by_word, monkeypatch):
+def test_the_window_the_batch_the_blocks_and_the_strides_change_nothing(model, threshold, by_word, monkeypatch):
     chain = SharedScan(by_word)
     monkeypatch.setattr(windows, "_parallel_steps", lambda *_: 1)
-    one_by_one = moved([model], chain, 90, 2, [300])
+    one_by_one = moved([model], chain, threshold, 2)
     monkeypatch.setattr(windows, "_parallel_steps", lambda *_: 64)
     monkeypatch.setattr(tiling, "CPU", tiling.CPU._replace(tiles=tiling.CPU.tiles._replace(static=True)))  # as on a GPU
-    together = moved([model, model.pin({}), model], chain, 90, 4, [-499, 7, 300])
-    assert (one_by_one[:, 0] != one_by_one[:, 1]).any() and one_by_one[:, 0].any()
+    together = moved([model] * 3, chain, threshold, 4, other_stops=[-1999, 7])
+    assert (one_by_one[-1, :, 0] != one_by_one[-1, :, 1]).any() and one_by_one[-1, :, 0].any()
     np.testing.assert_array_equal(together[..., :2], one_by_one)
+
+
+def test_intervals_hold_the_chains_across_couplings_of_both_signs():
+    model = js.Ising(js.torus(6), coupling=np.where(np.arange(72) % 3, -0.3, 0.3))
+
+    def task(block):
+        block.start_intervals()
+        block.advance_to(100)
+        return block.bounds()
+
+    engine = Engine([model], [(0, 0)], SharedScan(), None)
+    lower, upper = np.concatenate(run(engine, task, engine.pieces(16, 1), bounds=2), axis=-1).swapaxes(0, 1)
+    start = np.random.default_rng(0).integers(0, 2, (512, 36))
+    words = js.sample(model, init=start, seed=0, dynamics=SharedScan(), steps=100).words
+    assert not (lower & ~words | words & ~upper).any() and (lower & upper).any()
 
 
 @pytest.mark.parametrize("kind", ["hardcore", "ising"])
@@ -128,6 +145,6 @@ def test_a_coupling_that_is_stopped_half_way_resumes_to_the_same_samples(tmp_pat
 
 @pytest.mark.parametrize("by_word", [False, True])
 def test_windows_lower_for_cuda(by_word):
-    kernel, program, arguments = kernel_for(js.HardCore(GRAPH), "intervals", 2048, 90, SharedScan(by_word))
+    kernel, program, arguments = kernel_for(js.HardCore(SPARSE), "intervals", 2048, 5, SharedScan(by_word))
     lowered = jax.jit(kernel, static_argnums=0).trace(program, *arguments).lower(lowering_platforms=("cuda",))
     assert "custom_call" not in lowered.as_text()
