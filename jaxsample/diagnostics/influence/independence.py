@@ -1,6 +1,7 @@
 """Spectral independence under a model's own pins: exact, or bracketed from samples."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import replace
 from statistics import NormalDist
 from typing import Any
@@ -19,10 +20,10 @@ from jaxsample.diagnostics.influence.replicas import (
     stationary_runs,
 )
 from jaxsample.diagnostics.influence.sites import free_sites, given_threshold
-from jaxsample.diagnostics.influence.starts import CHAINS
+from jaxsample.diagnostics.influence.starts import CHAINS, needs_no_summing_out
 from jaxsample.errors import Message, Remedy, TooLarge, fraction, one_of, whole_number
 from jaxsample.models import Model
-from jaxsample.results import Estimate
+from jaxsample.results import Estimate, Guarantee, Samples
 from jaxsample.runtime import Models, Progress, Report, progress_from
 from jaxsample.seeds import StreamTag, fold
 
@@ -80,8 +81,16 @@ def spectral_independence(
                 runs[position] = Run(each, stream, draws or usual_draws(each), _THIN)
             tracker.add(1)
         while runs:
-            sampled = _from_samples(list(runs.values()), threshold, confidence, accept_diagnosed, tracker)
-            found |= zip(runs, sampled, strict=True)
+            for is_plain in (False, True):
+                alike = {at: run for at, run in runs.items() if needs_no_summing_out(run.model) == is_plain}
+                recorded = stationary_runs(
+                    list(alike.values()),
+                    "sweep",
+                    None if is_plain else "auto",
+                    accept_diagnosed=accept_diagnosed,
+                    progress=tracker,
+                )
+                found |= _from_samples(alike, recorded, threshold, confidence, tracker)
             excess = {position: _relative_width(found[position]) / width for position in runs} if width else {}
             runs = {at: _longer(runs[at], excess[at], found[at]) for at in excess if excess[at] > 1}
     labelled = [
@@ -97,18 +106,24 @@ def usual_draws(model: Model) -> int:
 
 
 def _from_samples(
-    runs: list[Run], threshold: int | None, confidence: float, accept_diagnosed: bool, progress: Progress
-) -> list[Estimate]:
+    runs: dict[int, Run],
+    recorded: Iterator[tuple[int, Samples, Guarantee]],
+    threshold: int | None,
+    confidence: float,
+    progress: Progress,
+) -> dict[int, Estimate]:
     """The chains of all the runs share tiles. Each run then has an eigenvalue problem of its own."""
+    positions = list(runs)
     found: dict[int, Estimate] = {}
-    for index, result, guarantee in stationary_runs(runs, accept_diagnosed=accept_diagnosed, progress=progress):
+    for index, result, guarantee in recorded:
         progress.begin("finding top eigenvalues", len(runs) if len(runs) > 1 else None)
         progress.add(len(found))
-        replicas = Replicas(result, free_sites(runs[index].model, threshold))
-        estimate = _bracket(replicas, confidence, np.random.default_rng(runs[index].key))
-        found[index] = replace(estimate, guarantee=guarantee)
+        run = runs[positions[index]]
+        replicas = Replicas(result, free_sites(run.model, threshold))
+        estimate = _bracket(replicas, confidence, np.random.default_rng(run.key))
+        found[positions[index]] = replace(estimate, guarantee=guarantee)
         del result, replicas
-    return [found[index] for index in range(len(runs))]
+    return found
 
 
 def _relative_width(estimate: Estimate) -> float:

@@ -5,16 +5,19 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import replace
+from typing import Any
 
 from jaxsample.errors import Message, NotMixed
 from jaxsample.models import Model
 from jaxsample.packing import chain_mask, words_for
 from jaxsample.pilots import advice
+from jaxsample.plan.tables import MOST_LEAVES
 from jaxsample.results import Samples
 from jaxsample.runtime import Progress
 from jaxsample.sampling import sample
 
 CHAINS = 3072
+_LARGE = 8192  # sites; such a model fills the tiles by itself
 
 
 class SharedStarts:
@@ -67,8 +70,27 @@ def guaranteed_starts(
     return starts
 
 
+def needs_no_summing_out(model: Model) -> bool:
+    """For a large model without hubs, the sampler's default D would only be more to compile and to run.
+
+    Matchings keep the default, by which the sampler chooses their route.
+    """
+    return model.n_sites >= _LARGE and model.site_kind == "vertex" and model.graph.max_degree <= MOST_LEAVES
+
+
 def _draw(models: list[Model], seeds: list[int], accept_diagnosed: bool, progress: Progress | None) -> list[Samples]:
-    try:
-        return list(sample(models, CHAINS, seed=seeds, accept_diagnosed=accept_diagnosed, progress=progress or False))
-    except NotMixed as error:  # on_failure="keep" would run the chains that have no guarantee, for nothing
-        return list(error.results)
+    def attempt(positions: list[int], threshold: str | None) -> dict[int, Samples]:
+        options: dict[str, Any] = {"seed": [seeds[at] for at in positions], "degree_threshold": threshold}
+        options |= {"accept_diagnosed": accept_diagnosed, "progress": progress or False}
+        try:
+            results: Sequence[Samples] = (
+                sample([models[at] for at in positions], CHAINS, **options) if positions else ()
+            )
+        except NotMixed as error:  # on_failure="keep" would run the chains that have no guarantee, for nothing
+            results = error.results
+        return dict(zip(positions, results, strict=True))
+
+    plain = attempt([at for at, model in enumerate(models) if needs_no_summing_out(model)], None)
+    drawn = {at: each for at, each in plain.items() if each.guarantee.route != "failed"}
+    drawn |= attempt([at for at in range(len(models)) if at not in drawn], "auto")
+    return [drawn[at] for at in range(len(models))]

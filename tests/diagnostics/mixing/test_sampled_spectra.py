@@ -1,4 +1,5 @@
 from dataclasses import replace
+from types import SimpleNamespace
 
 import networkx as nx
 import numpy as np
@@ -16,7 +17,7 @@ from jaxsample.diagnostics.influence.starts import CHAINS
 from jaxsample.diagnostics.relaxation import _decorrelation
 from jaxsample.dynamics import RandomScan, SharedScan
 from jaxsample.packing import unpack
-from jaxsample.results.guarantee import failure
+from jaxsample.results.guarantee import closed_form, failure
 from jaxsample.runtime import Progress
 
 ZOO = zoo()
@@ -97,6 +98,24 @@ def test_shared_starts_are_drawn_once_and_refused_where_they_have_no_guarantee(m
     with pytest.raises(js.NotMixed, match="no route") as raised:
         starts.guaranteed_starts([model, model], [0, 1], False, None)
     assert raised.value.failed == [1]
+
+
+def test_a_large_model_that_is_refused_as_it_is_has_its_hubs_summed_out(monkeypatch):
+    def refuse_unless_summed_out(models, chains, degree_threshold, **_):
+        results = [SimpleNamespace(model=each, guarantee=closed_form(str(degree_threshold))) for each in models]
+        if degree_threshold is None:
+            results[0].guarantee = failure("intervals stall")
+            raise js.NotMixed("", results, [0])
+        return results
+
+    monkeypatch.setattr(starts, "sample", refuse_unless_summed_out)
+    models = [js.HardCore(js.grid(rows)) for rows in (100, 3, 101)]
+    drawn = starts.guaranteed_starts(models, [0, 1, 2], False, None)
+    assert [(each.model.n_sites, each.guarantee.method) for each in drawn] == [
+        (10_000, "auto"),
+        (9, "auto"),
+        (10_201, "None"),
+    ]
 
 
 def test_width_is_reached_for_matchings_on_u():
