@@ -22,7 +22,9 @@ from jaxsample.sampling import sample
 from jaxsample.theory.factorisation import MixingTheorem
 
 _DENSE_STATES = 1024  # up to here the whole spectrum and the exact mixing time are quick
-_TRACE_SPINS, _USUAL_DRAWS, _LEAST_DRAWS = 1e9, 200, 10
+# A large model gets fewer draws for speed, down to _FEW_DRAWS, and a huge one fewer still for memory.
+_USUAL_DRAWS, _FEW_DRAWS, _LEAST_DRAWS = 200, 40, 10
+_QUICK_SPINS, _TRACE_SPINS = 2.56e8, 1e9
 _MOST_INDEPENDENCE_DRAWS = 16  # more would cost as much as all the other parts; --width asks for them
 _SITES_REPINNED = 256  # the search for the worst pinning gets this many tries, divided by the number of sites
 
@@ -124,8 +126,9 @@ def _measure_operator(diagnosis: Diagnosis) -> bool:
 
 def _draws(diagnosis: Diagnosis) -> int:
     question = diagnosis.question
-    affordable = int(_TRACE_SPINS / question.chains / max(diagnosis.model.n_sites, 1))
-    return question.draws or max(min(affordable, _USUAL_DRAWS), _LEAST_DRAWS)
+    spins = question.chains * max(diagnosis.model.n_sites, 1)  # in one draw
+    quick = min(max(int(_QUICK_SPINS / spins), _FEW_DRAWS), _USUAL_DRAWS)
+    return question.draws or max(min(quick, int(_TRACE_SPINS / spins)), _LEAST_DRAWS)
 
 
 def _chains(batch: Batch, starts: SharedStarts, progress: Progress) -> None:
