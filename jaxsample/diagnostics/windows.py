@@ -123,7 +123,8 @@ def _statistics(batch: Batch) -> Iterator[tuple[str, np.ndarray]]:
     for name, example in (batch[0].trace or {}).items():
         if example.ndim == 2 and not np.iscomplexobj(example):
             values = batch.traces(name).astype(float, copy=False)
-            if name != "overlap":
+            is_overlap = len(example) < batch[0].chains  # under any name, it alone has a value for each pair
+            if not is_overlap:
                 yield name, values
-            for power in _EVEN_POWERS.get(name, ()):
+            for power in _EVEN_POWERS.get("overlap" if is_overlap else name, ()):
                 yield f"{name}^{power}", (values * values) ** (power // 2)

@@ -8,6 +8,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from jaxsample.arrays import power_of_two
+from jaxsample.errors import TooLarge
 from jaxsample.models.base import Model
 from jaxsample.models.parameters import FREE
 from jaxsample.models.recursion import WEAKEST_COUNTED
@@ -82,7 +83,7 @@ class Differences:
 
     @classmethod
     def among(cls, models: Sequence[Model]) -> Self | None:
-        """None if the models differ in their parameters, and their kind does not define `with_values`."""
+        """None if no model can stand for them all, as when their parameters differ and they lack `with_values`."""
         if not models:
             return None
         first = models[0]
@@ -92,13 +93,17 @@ class Differences:
         if not first.recursion.edge_sites:
             edges = Varied.of((model.edge_values() for model in models), first.recursion.counts_neighbours)
         common = first.with_values(sites.shared, edges.shared) if sites.differs or edges.differs else first
-        if common is None:
+        if common is None or type(common) is not type(first) or not np.array_equal(common.site_values(), sites.shared):
             return None
         pins = [_held(model, sites) for model in models]
         agreed = np.ones(first.n_sites, bool)
         for own in pins:
             agreed &= own == pins[0]
         common = common.with_pins(np.where(agreed, pins[0], FREE))
+        try:
+            common.check_single_precision()
+        except TooLarge:  # the members' own pins tame their huge couplings
+            return None
         return cls(common, len(models), None if agreed.all() else np.array(pins), sites, edges, tuple(models))
 
     @property
@@ -121,6 +126,13 @@ class Differences:
             return None
         pairs = np.resize(pairs, power_of_two(len(pairs)))
         return Levels(pairs.real, pairs.imag, chosen.reshape(on_sites.shape).astype(np.uint8))
+
+    def by_strength(self) -> np.ndarray:
+        """The members, from that with the smallest parameters to that with the largest."""
+        strengths = np.zeros(self.count)
+        for varied in (self.sites, self.edges):
+            strengths += 0 if varied.factors is None else np.abs(varied.factors).mean(axis=1) * len(varied.shared)
+        return np.argsort(strengths, kind="stable")
 
     def only(self, members: np.ndarray) -> Self:
         return replace(

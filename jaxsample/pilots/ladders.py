@@ -1,6 +1,7 @@
 """Choosing tempering's ladders: scales between which swaps fail equally often (Syed et al.)."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -28,7 +29,7 @@ class _Cohort(NamedTuple):
 
 def tuned_ladders(engine: Engine, tempering: Tempering, store: RunStore) -> list[np.ndarray]:
     """Scales for each of the engine's models. `store` holds the stage that is under way, and then the result."""
-    engine = engine.on_stream(StreamTag.LADDER_TUNING)
+    engine, tempering = engine.on_stream(StreamTag.LADDER_TUNING), replace(tempering, swaps_by_chain=bool(engine.lanes))
     if store.get("stage") is None:
         first = [np.linspace(0, 1, _FIRST_RUNGS) ** model.ladder_power for model in engine.models]
         with store.writing():
@@ -42,7 +43,7 @@ def tuned_ladders(engine: Engine, tempering: Tempering, store: RunStore) -> list
             run_forward(engine.only(positions).running(ladder), state, end, "tuning the ladder")
             for position in positions:
                 last, power = state.snapshot(position), engine.models[position].ladder_power
-                rates = ladder.swap_rates(last, ChainRange(0, state.chains), began)
+                rates = np.min([ladder.swap_rates(last, own, began) for own in _members(engine)], axis=0)
                 ladders[position], below, is_even = _respaced(ladders[position], rates, power)
                 pending[position] = not is_even and end < _STAGE_TIMES[-1]
                 if pending[position]:  # each new rung starts from the old one below it
@@ -57,6 +58,13 @@ def by_rung_count(ladders: Mapping[int, Sequence[float] | np.ndarray]) -> dict[i
     """The positions of the ladders that have each number of rungs."""
     counts = sorted(set(map(len, ladders.values())))
     return {count: [position for position, each in ladders.items() if len(each) == count] for count in counts}
+
+
+def _members(engine: Engine) -> list[ChainRange]:
+    """The chains of each member. One ladder for several must suit whichever swaps least between each pair of rungs."""
+    if engine.lanes is None:
+        return [ChainRange(0, PILOT_CHAINS)]
+    return [engine.lanes.of_member(member) for member in range(engine.lanes.differences.count)]
 
 
 def _respaced(scales: np.ndarray, rates: np.ndarray, power: int) -> tuple[np.ndarray, np.ndarray, bool]:

@@ -18,7 +18,7 @@ def lane_tables(lanes: Lanes, plan: Plan, words: np.ndarray) -> LaneTables:
         return padded(np.concatenate([np.zeros_like(table[:1]), table]), 1 + capacity(len(table)))
 
     if lanes.pin_words:
-        may, must = (each[:, words][site_of_row] for each in lanes.pin_words)
+        may, must = (padded(each[:, words], len(each) + 1)[site_of_row] for each in lanes.pin_words)
         tables = tables._replace(may_be_one=may, must_be_one=must)
     if differences.sites.factors is not None:
         factors = lanes.factors_in(differences.sites, words)

@@ -9,6 +9,7 @@ import numpy as np
 from jaxsample.packing import LANES, unpack
 from jaxsample.runtime.block import Block
 from jaxsample.runtime.engine import Engine
+from jaxsample.runtime.groups import Piece
 from jaxsample.runtime.runner import run
 from jaxsample.runtime.state import UNSTARTED, RunState
 
@@ -42,6 +43,25 @@ class Watch:
         # Closing times must not depend on where a run stopped, as hosts have to agree on them.
         task = partial(self._watch, engine.dynamics.resumes_intervals_exactly, horizon)
         run(engine, task, engine.pieces(self.state.width, length), stage=stage, bounds=2)
+
+    def run_to_the_end(self, engine: Engine, length: float, stage: str) -> None:
+        """For many chains of one model, in a state without rows. Hosts share the words, and each ended one is kept."""
+        state, (group,) = self.state, engine.groups
+
+        def task(block: Block) -> None:
+            self._watch(False, math.inf, block)
+            for word in block.words.tolist():
+                state.commit_word(0, word, np.zeros(0, np.uint32))
+
+        state.share()
+        run(
+            engine,
+            task,
+            [Piece(group, np.flatnonzero(~state.committed(0)), length)],
+            stage=stage,
+            state=state,
+            bounds=2,
+        )
 
     def skip_lanes_from(self, lane: int) -> None:
         """Do not wait for the later lanes of any word. Their times are 0."""

@@ -28,7 +28,7 @@ from jaxsample.sampling.driver import Resources
 from jaxsample.sampling.ensembles import hint_at_ensemble, sample_ensemble
 from jaxsample.sampling.lists import sample_list
 from jaxsample.sampling.migration import from_version_1
-from jaxsample.sampling.pins import pinned_lanes, sample_pinned
+from jaxsample.sampling.pins import key_under_pins, pinned_lanes, sample_pinned
 from jaxsample.sampling.refusal import not_mixed, save_finished
 from jaxsample.sampling.request import Request, chain_count, run_length
 from jaxsample.sampling.starts import parse_starts
@@ -115,6 +115,7 @@ def sample(
         degree_threshold: D. None sums nothing out; "auto" is None except for sweeps.
         init: "random", a result to continue, one state, or chain × site states. For a batch, one for each model.
         pins: For one model, chain × site, each 0, 1 or -1 for free: each chain is conditioned on its own row.
+            By default, those of `init` if that is a result.
         ladder: For tempering, rising shares of the model's fugacity or inverse temperature that end at 1. By default
             it tunes its own.
         accept_diagnosed: Allow "diagnosed" samples where no theorem excludes a phase that the checks would miss.
@@ -151,11 +152,14 @@ def sample(
         raise BadInput(f"checkpoint and out are both {out}: give each a path of its own.")
     length = run_length(dynamics, sweeps, steps, epsilon, init)
     starts = [] if init is None else parse_starts(init, models.each, models.batch)
+    if pins is None and isinstance(init, Samples):
+        pins = init.pins
     if pins is not None and models.batch:
         raise BadInput(Argument("pins"), " is for one model. ", Phrase("In a batch, use model.with_pins on each."))
     pinned = None if pins is None else pinned_lanes(models.each[0], pins)
     pins = pinned and pinned.differences.pins
     keys = models.keys(0 if seed is None else seed)
+    keys = [key_under_pins(keys[0], pinned)] if pinned else keys
     request = Request(
         models=models.each,
         keys=[start.stream(key) for start, key in zip(starts, keys, strict=True)] if starts and seed is None else keys,
@@ -175,7 +179,7 @@ def sample(
         ladder=ladder,
         pins=pins,
     )
-    if models.ensemble is None:
+    if models.ensemble is None and not isinstance(progress, Progress):  # which marks a call from within another
         hint_at_ensemble(request)
     workers = Workers(devices, memory_limit)
     with ExitStack() as stack:

@@ -8,7 +8,7 @@ import numpy as np
 
 from jaxsample.dynamics import Tempering
 from jaxsample.errors import Hint, Phrase
-from jaxsample.models import Differences, Ensemble, Lanes
+from jaxsample.models import MODELS, Differences, Ensemble, Lanes
 from jaxsample.models.ensemble import first_mismatch
 from jaxsample.packing import words_for
 from jaxsample.results import Samples
@@ -50,9 +50,12 @@ def sample_ensemble(request: Request, ensemble: Ensemble, resources: Resources) 
 
 
 def _gains(request: Request, differences: Differences) -> bool:
-    """Whether the members start together, and sharing words is faster than giving each its own."""
+    """Whether the members start and are observed alike, and sharing words is faster than giving each its own."""
     if len({(start.time, start.is_random) for start in request.starts}) > 1:
         return False
+    recorded = set(request.observables.built_in.values()) if request.observables else set()
+    if recorded - {"size", "overlap"} and type(request.models[0]) not in MODELS.values():
+        return False  # what a model of the caller's observes may depend on its parameters in any way
     is_slower = differences.by_lane and request.models[0].is_packed
     return request.chains < (_FEW_CHAINS if is_slower else FULL_VECTOR)
 
@@ -84,7 +87,12 @@ def _joined(starts: Sequence[Start], lanes: Lanes, copies: int) -> Start:
 def hint_at_ensemble(request: Request) -> None:
     """Warn if a plain list would run many times faster as an ensemble."""
     is_wasteful = len(request.models) >= _HINTED_MODELS and request.chains <= _HINTED_CHAINS
-    if is_wasteful and can_share_words(request) and not first_mismatch(request.models):
+    if (
+        is_wasteful
+        and type(request.models[0]) in MODELS.values()
+        and can_share_words(request)
+        and not first_mismatch(request.models)
+    ):
         waste = f"These {len(request.models):,} models have one graph and few chains, so their words are mostly empty. "
         remedy = Phrase("Pass js.Ensemble(models)", "Give --ensemble")
         warnings.warn(Hint(waste, remedy, " to share words, which is several times faster."), stacklevel=3)

@@ -1,5 +1,6 @@
 """`pins=`: each chain is conditioned on its own row, as if it were a member of an ensemble."""
 
+import zlib
 from collections import defaultdict
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -18,7 +19,7 @@ from jaxsample.sampling.lists import sample_list, with_known_ladders
 from jaxsample.sampling.request import Request
 from jaxsample.sampling.shared_words import as_lanes, can_share_words, closing_members, one_ladder
 from jaxsample.sampling.starts import Start
-from jaxsample.seeds import StreamTag, fold
+from jaxsample.seeds import Key, StreamTag, fold
 
 _STRONGEST_FIRST = ("exact", "certified", "diagnosed", "none")
 
@@ -32,6 +33,8 @@ class _Some(NamedTuple):
 
 def pinned_lanes(model: Model, given: Any) -> Lanes:
     """The argument `pins`, checked."""
+    if np.ma.isMaskedArray(given):
+        given = given.astype(np.result_type(given.dtype, np.int8)).filled(FREE)
     try:
         pins = np.asarray(model.in_site_order("pins", given))
     except ValueError:
@@ -56,6 +59,11 @@ def pinned_lanes(model: Model, given: Any) -> Lanes:
     for chain in np.flatnonzero(unpack(invalid[None], len(pins)))[:1].tolist():
         _model_of_chain(model, pins, chain)  # which raises, with the cause
     return lanes
+
+
+def key_under_pins(key: Key, lanes: Lanes) -> Key:
+    """Pins are often parts of samples that had the same seed. On the same bits, the chains would copy those."""
+    return fold(key, StreamTag.OWN_PINS, *(zlib.crc32(words.data) for words in lanes.pin_words or ()))
 
 
 def _model_of_chain(model: Model, pins: np.ndarray, chain: int) -> Model:
@@ -84,7 +92,7 @@ def sample_pinned(request: Request, lanes: Lanes, resources: Resources) -> Sampl
         request, ladders = with_known_ladders(request, tempering)
         if not ladders[0]:
             tempering = one_ladder(request, tempering, lanes.differences, request.keys[0], resources)
-        request = replace(request, dynamics=tempering.on(ladders[0] or tempering.scales))
+        request = replace(request, dynamics=tempering.on(ladders[0]) if ladders[0] else tempering)
     request = replace(request, starts=[_clamped(request.models[0], start, lanes) for start in request.starts])
     whole = as_lanes(request, lanes, request.keys[0])
     if shares and request.length is not None:
@@ -93,7 +101,7 @@ def sample_pinned(request: Request, lanes: Lanes, resources: Resources) -> Sampl
     if closed.all():
         return sample_together(whole, resources, finding).samples(0)
 
-    undrawn = replace(request, draws=None, pins=None)
+    undrawn = replace(request, draws=None, observables=None, pins=None)
     parts = _one_model_a_row(undrawn, lanes, np.flatnonzero(~closed), resources)
     if len(quick := np.flatnonzero(closed)):
         shared = as_lanes(undrawn, Lanes(lanes.differences.only(quick), 1), request.keys[0])

@@ -17,7 +17,7 @@ from jaxsample.sampling.routes import QUICK, ByCoupling, Finding
 from jaxsample.seeds import Key
 
 FULL_VECTOR = 512  # chains. A CPU takes as long for fewer
-_BEYOND_THE_PILOT = 1.1
+_BEYOND_THE_PILOT, _MOST_TRIALS = 1.1, 4
 
 
 def can_share_words(request: Request) -> bool:
@@ -35,29 +35,36 @@ def as_lanes(request: Request, lanes: Lanes, key: Key) -> Request:
 
 
 def closing_members(request: Request, resources: Resources) -> tuple[np.ndarray, Finding]:
-    """For a request of lanes: a mask of the members that a coupling can take, and how far back that should start."""
-    lanes, store = request.lanes, resources.store
+    """For a request of lanes: a mask of the members that a coupling can take, and how far back that should start.
+
+    A member may have just one pilot chain. So where some stall, the others may have been lucky, and are tried again.
+    """
+    lanes, workers, progress = request.lanes, resources.workers, resources.progress
     assert lanes is not None
-    if (times := store.get("closing_times")) is None:
-        chains = min(max(FULL_VECTOR // lanes.differences.count, 1), LANES)
-        pilot = lanes if chains == lanes.chains else Lanes(lanes.differences, chains)
-        workers, progress, width = resources.workers, resources.progress, words_for(lanes.total)
+    left, longest = np.arange(lanes.differences.count), 1.0
+    limit, width = min(request.max_sweeps or QUICK.sweeps, QUICK.sweeps), words_for(lanes.total)
+    for trial in range(_MOST_TRIALS):
+        chains = min(max(FULL_VECTOR // len(left), 1), LANES)
+        pilot = Lanes(lanes.differences.only(left), chains) if trial or chains != lanes.chains else lanes
         engine = Engine(
             request.models, request.keys, request.dynamics, None, workers, progress, None, width, lanes=pilot
         )
-        times = member_closing_times(engine, min(request.max_sweeps or QUICK.sweeps, QUICK.sweeps))
-        with store.writing():
-            store.put("closing_times", times)
-    closed = np.isfinite(times)
-    return closed, Finding(ByCoupling.name, math.ceil(_BEYOND_THE_PILOT * times[closed].max(initial=1)))
+        times = member_closing_times(engine, trial, limit, resources.store.section(f"trial-{trial}"))
+        closed = np.isfinite(times)
+        left, longest = left[closed], times[closed].max(initial=1)
+        if closed.all() or not closed.any():
+            break
+    finding = Finding(ByCoupling.name, math.ceil(_BEYOND_THE_PILOT * longest))
+    return np.isin(np.arange(lanes.differences.count), left), finding
 
 
 def one_ladder(
     request: Request, tempering: Tempering, differences: Differences | None, key: Key, resources: Resources
 ) -> Tempering:
-    """`tempering` with scales that are tuned on the members together, or if they can't share words, on the first."""
+    """`tempering` with scales that suit all the members, or as it is if they can't run as lanes."""
     if differences is None or not tempering.lanes_may_differ:
-        return tempering.on(tuned(request.only([0]), tempering, resources)[0])
-    some = differences.only(np.arange(0, differences.count, math.ceil(differences.count / PILOT_CHAINS)))
-    lanes = Lanes(some, PILOT_CHAINS // some.count // 2 * 2 or 1)
+        return tempering
+    count = min(differences.count, PILOT_CHAINS // LANES)
+    spread = np.linspace(0, differences.count - 1, count).round().astype(int)
+    lanes = Lanes(differences.only(differences.by_strength()[spread]), PILOT_CHAINS // count // 2 * 2)
     return tempering.on(tuned(as_lanes(request, lanes, key), tempering, resources, lanes)[0])

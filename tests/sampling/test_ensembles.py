@@ -134,6 +134,30 @@ def test_an_ensemble_that_shares_no_words_is_a_list(options):
         assert np.array_equal(a.words, b.words)
 
 
+def test_members_that_close_by_luck_are_tried_again():
+    """About one interval in ten closes within the limit, and a coupling would take long."""
+    ensemble = js.Ensemble([js.HardCore(nx.complete_bipartite_graph(6, 6), 0.9)] * 300)
+    assert {each.guarantee.route for each in js.sample(ensemble, 1, max_sweeps=4)} == {"elimination"}
+
+
+def test_one_ladder_suits_the_coldest_member():
+    ensemble = js.Ensemble(js.Ising(GRAPH, coupling=1, temperature=each) for each in [50] * 40 + [0.88] + [50] * 40)
+    batch = js.sample(ensemble, 32, dynamics="tempering", sweeps=100)
+    assert len({tuple(each.ladder.scales) for each in batch}) == 1
+    assert batch[40].ladder.swap_rates.min() > 0.4
+    assert np.abs(batch[40].ladder.rungs[0].model.couplings).max() < 1e-17
+
+
+def test_a_models_own_observables_are_each_members():
+    class Weighed(js.HardCore):
+        def observables(self):
+            return {"weight": self.packed_log_weights}
+
+    ensemble = js.Ensemble(Weighed(GRAPH, fugacity) for fugacity in (0.5, 3))
+    for each in js.sample(ensemble, 4, sweeps=5, draws=1):
+        assert each.trace["weight"][:, 0] == pytest.approx(each.model.log_weight(each.states))
+
+
 def same_ladders(first, second):
     rungs = [[rung for each in batch for rung in each.ladder.rungs] for batch in (first, second)]
     return all(np.array_equal(a.words, b.words) for a, b in zip(*rungs, strict=True))

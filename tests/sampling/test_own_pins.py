@@ -132,3 +132,22 @@ def test_a_kernel_takes_traced_pins_and_starting_states(name, threshold):
     assert worst_misfit(model, clamped(given, rows[which]), rows, which) < LIMIT
     kept = ~kernel.summed_out
     assert np.array_equal(kernel.states(kernel.init(0, states=given))[:, kept], given[:, kept])
+
+
+def test_pins_from_samples_of_the_same_seed_do_not_bring_those_back():
+    model = js.Ising(knotted(), coupling=0)
+    images = js.sample(model, CHAINS).states
+    hidden = np.random.default_rng(0).random(images.shape) < 0.5
+    filled = js.sample(model, pins=np.ma.array(images.astype(np.uint8), mask=hidden))
+    assert (filled.states == images)[~hidden].all()
+    assert abs((filled.states == images)[hidden].mean() - 0.5) < LIMIT * 0.5 / hidden.sum() ** 0.5
+
+
+def test_a_continued_result_keeps_its_pins():
+    model, (rows, which) = MODELS["ising"], rows_for(MODELS["ising"])
+    continued = js.sample(model, init=js.sample(model, pins=rows[which], sweeps=2), sweeps=3)
+    assert np.array_equal(continued.words, js.sample(model, pins=rows[which], sweeps=5).words)
+
+
+def test_pins_on_no_sites():
+    assert js.sample(js.Matchings(js.gnp(3, 0)), pins=np.zeros((5, 0))).states.shape == (5, 0)

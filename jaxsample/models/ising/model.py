@@ -134,7 +134,8 @@ class Ising(IsingForms):
     def tempered(self, share: float) -> "Ising":
         """A `temperature` that was given rises, to at most 10^18. Without one, the couplings and fields shrink."""
         if "temperature" in self.params:
-            return self.with_params(temperature=self.temperature / max(share, self.temperature / MAX_MAGNITUDE))
+            risen = float(self.temperature) / share if share else math.inf
+            return self.with_params(temperature=min(risen, MAX_MAGNITUDE))
         offset = self.offset if self.binary else float(self.log_offset)
         hotter = Ising(self.graph, coupling=share * self.coupling, field=share * self.field, offset=offset, **self.form)
         return hotter.with_pins(self.pins) if (self.pins != FREE).any() else hotter
