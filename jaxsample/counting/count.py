@@ -62,7 +62,7 @@ def log_z(
             chains do not mix, and never eliminates. The others are "edges" and "exact".
         seed: An int or a JAX key, or one for each model.
         confidence: The chance that the interval holds ln Z.
-        progress: True for a bar on stderr, or a function of (stage, share done or None).
+        progress: False hides the bar of a long call. A function is called with (stage, share done or None).
         max_updates: Raise `TooLarge` rather than spend more site updates than this on one model.
         max_sweeps: How long the pilots may try before they give up.
         accept_diagnosed: Allow a "diagnosed" result where no theorem excludes a phase that the checks would miss.

@@ -12,9 +12,11 @@ from jaxsample.experiments.cells import Cell
 from jaxsample.experiments.observe import means
 from jaxsample.experiments.records import Reading, number
 from jaxsample.experiments.timing import timed
+from jaxsample.experiments.wording import in_config_terms
 from jaxsample.models import Model
 from jaxsample.pilots import advice
 from jaxsample.results import Estimate, Guarantee
+from jaxsample.runtime import Progress
 
 _CHEAP_ENTRIES = 1 << 26
 _PLANNING_BYTES, _WORKING_COPIES, _MOST_WORKING_BYTES = 250, 5, 1.4e9
@@ -55,8 +57,13 @@ def _reading(quantity: str, found: Estimate) -> Reading:
         unit=found.unit or "",
         guarantee=found.guarantee.kind if found.guarantee else "",
         threshold_used=found.degree_threshold,
-        note=found.method,
+        note=in_config_terms(found.method),
     )
+
+
+def _sample_cells(models: list[Model], **options: Any) -> js.Batch:
+    """As a call from within another, which gives no hint of an ensemble: a cell must not depend on its batch."""
+    return js.sample(models, progress=Progress(), **options)
 
 
 def _with_failures(call: Callable[..., Any], *arguments: Any, **options: Any) -> Sequence[Any]:
@@ -68,7 +75,7 @@ def _with_failures(call: Callable[..., Any], *arguments: Any, **options: Any) ->
 
 
 def _sample(models: list[Model], seeds: list[int], **options: Any) -> list[Readings | NotMixed]:
-    results = _with_failures(js.sample, models, seed=seeds, **options)
+    results = _with_failures(_sample_cells, models, seed=seeds, **options)
     return [_refusal(each.guarantee) if each.guarantee.route == "failed" else means(each) for each in results]
 
 
@@ -81,7 +88,7 @@ def _time(models: list[Model], seed: int, **options: Any) -> Readings:
     thresholds: set[int | None] = set()
 
     def call() -> None:
-        for each in js.sample(models, seed=seed, **options):
+        for each in _sample_cells(models, seed=seed, **options):
             kinds.add(each.guarantee.kind)
             thresholds.add(each.degree_threshold)
 
@@ -131,7 +138,7 @@ def _autocorrelation(model: Model, seed: int, **options: Any) -> Readings:
 
 
 def _tv_distance(models: list[Model], seeds: list[int], **options: Any) -> list[Readings | NotMixed]:
-    results = _with_failures(js.sample, models, seed=seeds, **options)
+    results = _with_failures(_sample_cells, models, seed=seeds, **options)
     found: list[Readings | NotMixed] = [_refusal(each.guarantee) for each in results]
     if sampled := [position for position, each in enumerate(results) if each.guarantee.route != "failed"]:
         samples, their_seeds = [results[p] for p in sampled], [seeds[p] for p in sampled]
@@ -153,7 +160,15 @@ def _curve_readings(curve: Any) -> Readings:
     used = None if isinstance(threshold, str) else int(threshold)
     columns = (curve[name].values.tolist() for name in ("value", "low", "high", "time", "method"))
     return [
-        Reading("tv_distance", number(value), number(low), number(high), time, threshold_used=used, note=method)
+        Reading(
+            "tv_distance",
+            number(value),
+            number(low),
+            number(high),
+            time,
+            threshold_used=used,
+            note=in_config_terms(method),
+        )
         for value, low, high, time, method in zip(*columns, strict=True)
     ]
 

@@ -82,7 +82,7 @@ def fit(
         accept_diagnosed: Let "diagnosed" samples measure the error where no theorem excludes a hidden phase.
         on_failure: "raise" `BadInput` if the targets look infeasible and `NotMixed` if the tolerance can't be shown
             to hold, or "keep" that result, with its `failure`.
-        progress: True for a bar on stderr, or a function of (stage, share done or None).
+        progress: False hides the bar of a long call. A function is called with (stage, share done or None).
     """
     model, tolerance, key = concrete(model), fraction("tolerance", tolerance), key_of(seed)
     one_of("method", method, ("auto", "exact", "chains"))

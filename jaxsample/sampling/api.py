@@ -59,7 +59,7 @@ class SampleOptions(TypedDict, total=False):
     overwrite: bool
     devices: Sequence[jax.Device] | None
     memory_limit: int | None
-    progress: bool | Report | Progress
+    progress: bool | Report | Progress | None
 
 
 @overload
@@ -133,7 +133,7 @@ def sample(
         overwrite: Whether `out` may replace what is there.
         devices: The JAX devices to use: all local ones.
         memory_limit: The most bytes to use on a device at once. Neither this nor `devices` changes a sample.
-        progress: True for a bar on stderr, or a function of (stage, share done or None).
+        progress: False hides the bar of a long call. A function is called with (stage, share done or None).
     """
     models, dynamics = Models.of(model), resolve(dynamics)
     one_of("on_failure", on_failure, ("raise", "keep"))

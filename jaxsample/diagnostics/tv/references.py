@@ -1,6 +1,5 @@
 """Perfect samples to compare and to pair chains with. Their random bits are independent of the chains'."""
 
-import warnings
 from collections import defaultdict
 from collections.abc import Sequence
 
@@ -8,7 +7,7 @@ import numpy as np
 
 from jaxsample import exact
 from jaxsample.diagnostics.tv.judge import Judge, Reference
-from jaxsample.errors import Hint, Message, NotMixed, TooLarge
+from jaxsample.errors import Message, NotMixed, TooLarge
 from jaxsample.pilots import ACCEPT
 from jaxsample.results import Samples
 from jaxsample.runtime import Progress
@@ -45,8 +44,7 @@ def _sampled(judges: Sequence[Judge], progress: Progress, accept_diagnosed: bool
     models, seeds = [judge.model for judge in judges], [_seed(judge) for judge in judges]
     drawn: Sequence[Samples]
     try:
-        with warnings.catch_warnings(action="ignore", category=Hint):  # it would advise on a call that is ours
-            drawn = sample(models, judges[0].compared, seed=seeds, accept_diagnosed=accept_diagnosed, progress=progress)
+        drawn = sample(models, judges[0].compared, seed=seeds, accept_diagnosed=accept_diagnosed, progress=progress)
     except NotMixed as error:
         drawn = error.results
     except TooLarge:
