@@ -1,5 +1,6 @@
 """What ensembles and each chain's own pins have in common: members that run as the lanes of one model."""
 
+import itertools
 import math
 from dataclasses import replace
 
@@ -13,11 +14,12 @@ from jaxsample.runtime import Engine
 from jaxsample.sampling.driver import Resources
 from jaxsample.sampling.lists import tuned
 from jaxsample.sampling.request import Request
-from jaxsample.sampling.routes import QUICK, ByCoupling, Finding
+from jaxsample.sampling.routes import PATIENT, QUICK, ByCoupling, Finding
 from jaxsample.seeds import Key
 
 FULL_VECTOR = 512  # chains. A CPU takes as long for fewer
-_BEYOND_THE_PILOT, _MOST_TRIALS = 1.1, 4
+_BEYOND_THE_PILOT, _RETRIALS = 1.1, 3
+_SWEEPS_FOR_A_MEMBER, _MOST_SWEEPS = 64, 4096
 
 
 def can_share_words(request: Request) -> bool:
@@ -35,27 +37,38 @@ def as_lanes(request: Request, lanes: Lanes, key: Key) -> Request:
 
 
 def closing_members(request: Request, resources: Resources) -> tuple[np.ndarray, Finding]:
-    """For a request of lanes: a mask of the members that a coupling can take, and how far back that should start.
-
-    A member may have just one pilot chain. So where some stall, the others may have been lucky, and are tried again.
-    """
-    lanes, workers, progress = request.lanes, resources.workers, resources.progress
+    """For a request of lanes: a mask of the members that a coupling can take, and how far back that should start."""
+    lanes, workers, progress, trials = request.lanes, resources.workers, resources.progress, itertools.count()
     assert lanes is not None
-    left, longest = np.arange(lanes.differences.count), 1.0
-    limit, width = min(request.max_sweeps or QUICK.sweeps, QUICK.sweeps), words_for(lanes.total)
-    for trial in range(_MOST_TRIALS):
-        chains = min(max(FULL_VECTOR // len(left), 1), LANES)
-        pilot = Lanes(lanes.differences.only(left), chains) if trial or chains != lanes.chains else lanes
+    count, width = lanes.differences.count, words_for(lanes.total)
+
+    def closing_times(members: np.ndarray, limit: int) -> np.ndarray:
+        chains, trial = min(max(FULL_VECTOR // len(members), 1), LANES), next(trials)
+        is_whole = (len(members), chains) == (count, lanes.chains)  # then its words are packed only once
+        pilot = lanes if is_whole else Lanes(lanes.differences.only(members), chains)
         engine = Engine(
             request.models, request.keys, request.dynamics, None, workers, progress, None, width, lanes=pilot
         )
-        times = member_closing_times(engine, trial, limit, resources.store.section(f"trial-{trial}"))
-        closed = np.isfinite(times)
-        left, longest = left[closed], times[closed].max(initial=1)
-        if closed.all() or not closed.any():
+        return member_closing_times(engine, trial, limit, resources.store.section(f"trial-{trial}"))
+
+    patience = request.max_sweeps or PATIENT.limit(request.models[0].sweep_cost)
+    limit = min(patience, QUICK.sweeps)
+    times = closing_times(np.arange(count), limit)
+    # Where most have closed, the rest may just be the tail. Waiting for many costs less than a route for each.
+    slow = np.flatnonzero(np.isinf(times))
+    longer = min(patience, _SWEEPS_FOR_A_MEMBER * len(slow), _MOST_SWEEPS)
+    if len(slow) <= count / 2 and longer > limit:
+        times[slow] = closing_times(slow, longer)
+        limit = longer if np.isfinite(times[slow]).any() else limit
+    # A member may have just one pilot chain. So where some stall, the others may have been lucky, and are tried again.
+    tried = count
+    for _ in range(_RETRIALS):
+        left = np.flatnonzero(np.isfinite(times))
+        if len(left) in (0, tried):
             break
-    finding = Finding(ByCoupling.name, math.ceil(_BEYOND_THE_PILOT * longest))
-    return np.isin(np.arange(lanes.differences.count), left), finding
+        times[left], tried = closing_times(left, limit), len(left)
+    closed = np.isfinite(times)
+    return closed, Finding(ByCoupling.name, math.ceil(_BEYOND_THE_PILOT * times[closed].max(initial=1)))
 
 
 def one_ladder(

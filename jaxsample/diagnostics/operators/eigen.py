@@ -16,6 +16,7 @@ _RESTARTS = 400
 
 def top_vector(action: Action, root: np.ndarray) -> np.ndarray:
     """The top eigenvector orthogonal to the unit vector `root`, of a symmetric operator with spectrum in [-1, 1]."""
+    from scipy.linalg import eigh
 
     def shifted(columns: np.ndarray) -> np.ndarray:
         # `root` goes to the bottom, and the rest away from 0, where ARPACK's relative tolerance cannot be met.
@@ -23,7 +24,7 @@ def top_vector(action: Action, root: np.ndarray) -> np.ndarray:
         return _without(root, action(inner) + 2 * inner)
 
     found = _arpack(shifted, len(root), symmetric=True)
-    vector = found[1] if found else np.linalg.eigh(shifted(np.eye(len(root))))[1][:, -1:]
+    vector = found[1] if found else eigh(shifted(np.eye(len(root))), subset_by_index=[len(root) - 1] * 2)[1]
     vector = _without(root, vector)
     return vector / np.linalg.norm(vector)
 

@@ -75,7 +75,7 @@ def list_states(model: Model, sites: np.ndarray, what: str) -> States:
         raise refusal
     log_weights, flips = np.zeros(1), np.zeros((3, 0), np.int32)
     alone = model.log_odds(np.maximum(model.fixed, 0))[sites]
-    if _has_many_free_choices(model, sites, alone):
+    if 1 << len(sites) > MAX_STATES and _has_many_free_choices(model, sites, alone):
         raise refusal
     for turn, together in enumerate(interactions(model, sites, sites)):
         place, lower, upper = flips
