@@ -50,7 +50,7 @@ def _own_sums(words: Array, weights: Array) -> Array:
     return jax.lax.scan(add, jnp.zeros((words.shape[1], *weights.shape[1:]), np.float32), groups)[0].swapaxes(1, 2)
 
 
-_lane_counts, _lane_sums = jax.jit(lane_counts), jax.jit(_weighted_sums)
+_lane_counts, _lane_sums = jax.jit(lambda words: lane_counts(words).T.ravel()), jax.jit(_weighted_sums)
 
 Rows = Callable[[slice, slice], np.ndarray]
 
@@ -69,7 +69,7 @@ def _totals(rows: Rows, shape: tuple[int, ...], weights: np.ndarray | None) -> n
             block = np.zeros((tall, wide), np.uint32)
             block[: part.shape[0], : part.shape[1]] = part
             if weights is None:
-                found = np.asarray(_lane_counts(block)).T.ravel()
+                found = _lane_counts(block)
             else:
                 found = _lane_sums(block, padded(weights[top : top + tall].astype(np.float32), tall))
             total[left * LANES : (left + wide) * LANES] += np.asarray(found)

@@ -11,6 +11,7 @@ from typing import ClassVar, NamedTuple, Self
 import numpy as np
 
 from jaxsample.dynamics import Dynamics, Patience
+from jaxsample.packing import words_for
 from jaxsample.pilots import SAFETY_FACTOR
 from jaxsample.results import Guarantee
 from jaxsample.runtime import (
@@ -41,6 +42,7 @@ class Finding:
     others: str = ""  # why other chains than the one asked for gave no proof
     others_cut_short: int = 0
     open_sites: float = 0  # the fewest in a chain that any pilot's intervals came down to, if none closed
+    parts: Sequence[tuple[str | None, int]] = ()  # if it is sampled component by component, their routes and lengths
     exclusion: str = ""  # what rules out hidden phases
     refused: bool = False  # by this call: another may resume it with `accept_diagnosed`
     settled: bool = False  # an earlier call has tried every proof, so samples may have been drawn
@@ -80,11 +82,14 @@ class Sampling:
         store: RunStore,
         words_file: Path | None = None,
         across_hosts: bool = False,
+        held_chains: int = 0,
     ) -> Self:
+        """With `held_chains`, the state has room for only so many, which is enough to choose the routes."""
         models, dynamics, lanes = request.models, request.dynamics, request.lanes
+        chains, width = held_chains or request.chains, words_for(request.chains)
         # Each host has its own memory and its own checkpoint. All that the hosts share must exist before they first do.
         with failing_together() if across_hosts else nullcontext():
-            state = RunState(models, request.chains, dynamics, store, words_file=words_file, across_hosts=across_hosts)
+            state = RunState(models, chains, dynamics, store, words_file=words_file, across_hosts=across_hosts)
             recorder = None
             if request.draws and request.observables:
                 recorder = Recorder(state, models, dynamics, request.observables, request.draws, request.thin, lanes)
@@ -94,9 +99,7 @@ class Sampling:
         # A resumed run keeps its groups, even on another kind of device.
         group_rows = int(store.array("group_rows", np.array(workers.limits.group_rows)))
         threshold = request.degree_threshold
-        engine = Engine(
-            models, request.keys, dynamics, threshold, workers, progress, group_rows, state.width, lanes=lanes
-        )
+        engine = Engine(models, request.keys, dynamics, threshold, workers, progress, group_rows, width, lanes=lanes)
         return cls(request, engine, state, coupling, recorder, old_schedule)
 
     def patience(self, position: int, patience: Patience) -> int:

@@ -1,5 +1,6 @@
 """Exact samples of a model whose connected components need different routes."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -54,18 +55,21 @@ class ByComponents(Route):
         parts = _Parts(sampling, hopeful)
         if not parts.owners:
             return {}
-        # A route does not depend on the number of chains. Hosts that resume may skip this, so it must share nothing.
-        found = choose_routes(parts.planned(LANES, sampling.pilot_store(self.name, hopeful)), self.routes)
-        unproven = {parts.owners[index] for index, finding in found.items() if finding.route is None}
-        return dict.fromkeys(sorted(set(parts.owners) - unproven), Finding(self.name))
+        # The pilots need no room for samples. Hosts that resume may skip them, so they must share nothing.
+        piloting = parts.planned(sampling.pilot_store(self.name, hopeful), held_chains=LANES)
+        routes = defaultdict(list)
+        for index, finding in choose_routes(piloting, self.routes).items():
+            routes[parts.owners[index]].append((finding.route, finding.length))
+        return {p: Finding(self.name, parts=own) for p, own in routes.items() if all(route for route, _ in own)}
 
     def sample(self, sampling: Sampling, findings: Mapping[int, Finding]) -> dict[int, Sampled]:
         parts, state = _Parts(sampling, findings), sampling.state
         # Beside the folder that the samples stream to, in a workspace that is removed afterwards.
         words_file = state.words_file.parent.with_name("parts.npy") if state.words_file else None
         store = state.store.section(self.name)
-        inner = parts.planned(state.chains, store, words_file, across_hosts=state.hosts > 1)
-        sampled = follow_routes(inner, self.routes, choose_routes(inner, self.routes))
+        inner = parts.planned(store, words_file, across_hosts=state.hosts > 1)
+        chosen = [Finding(*part) for finding in findings.values() for part in finding.parts]
+        sampled = follow_routes(inner, self.routes, dict(enumerate(chosen)))
         outcomes = {}
         for position in findings:
             own = np.flatnonzero(np.array(parts.owners) == position).tolist()
@@ -93,11 +97,11 @@ class _Parts:
                 self._keys.append(fold(engine.keys[position], StreamTag.COMPONENTS, index))
 
     def planned(
-        self, chains: int, store: RunStore, words_file: Path | None = None, across_hosts: bool = False
+        self, store: RunStore, words_file: Path | None = None, across_hosts: bool = False, held_chains: int = 0
     ) -> Sampling:
-        engine, max_sweeps = self._outer.engine, self._outer.request.max_sweeps
+        engine, chains, max_sweeps = self._outer.engine, self._outer.request.chains, self._outer.request.max_sweeps
         request = Request(models=self._models, keys=self._keys, chains=chains, dynamics=Sweep(), max_sweeps=max_sweeps)
-        return Sampling.planned(request, engine.workers, engine.progress, store, words_file, across_hosts)
+        return Sampling.planned(request, engine.workers, engine.progress, store, words_file, across_hosts, held_chains)
 
 
 def _joined(guarantees: list[Guarantee]) -> Guarantee:

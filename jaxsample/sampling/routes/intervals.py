@@ -24,7 +24,9 @@ class ByCoupling(Route):
     name = "coupling"
 
     def applies(self, sampling: Sampling, position: int, finding: Finding) -> bool:
-        is_worth_trying = self.patience == QUICK or finding.slow
+        # Where the tighter intervals of cliques were tried first and stalled, these would only be more to compile.
+        is_hopeless = bool(finding.others) and not finding.others_cut_short
+        is_worth_trying = (self.patience == QUICK and not is_hopeless) or finding.slow
         return finding.needs_a_proof and sampling.engine.dynamics.has_intervals and is_worth_trying
 
     def attempt(self, sampling: Sampling, findings: Mapping[int, Finding]) -> dict[int, Finding]:
@@ -50,7 +52,7 @@ class ByCoupling(Route):
             reached = limits[position] // engine.sweep_length(position)
             reason = f"intervals are still closing after {reached:,} sweeps"
             found[position] = replace(found[position], slow=True, reason=reason, cut_short=reached)
-        open_share = max(allowed / 4, 0.1) / sampling.state.chains
+        open_share = max(allowed / 4, 0.1) / sampling.request.chains
         for group in engine.groups:
             members = [position for position in group.wanted_positions.tolist() if position in closed]
             lengths = _shared_lengths([closed[position].time_for(open_share) for position in members], not allowed)
