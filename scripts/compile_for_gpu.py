@@ -25,7 +25,7 @@ CHAINS = {10_000: 1024, 100_000: 32_768}
 PLAIN_SWEEPS = ("sweeps", "ensemble")
 MOST_WAITS = 1
 MOST_LAUNCHES = {10_000: 100, 100_000: 200}
-MORE_THAN_A_SWEEP, SPILLS_OF_A_WIDE_TILE = 1.5, 256
+MORE_THAN_A_SWEEP = 1.5
 MOST_CLIQUE_LAUNCHES = {10_000: 1000, 100_000: 12_000}  # they have more classes, and run chain by chain
 MOST_INSTRUCTIONS = {"hard-core": 14, "Ising": 18}  # for each update, in sweeps at n = 10^5
 
@@ -56,7 +56,7 @@ def counted(name: str, model: js.Model, work: str, chains: int, show_kernels: bo
 def broken_budgets(row: dict) -> list[str]:
     budgets = {"host_waits": MOST_WAITS, "launches": MOST_LAUNCHES[row["n"]], "spilled_bytes": 0, "copies_the_state": 0}
     if row["work"] not in PLAIN_SWEEPS:  # these move two bounds, swap or count as well, or sum nothing out
-        budgets |= {"launches": MORE_THAN_A_SWEEP * budgets["launches"], "spilled_bytes": SPILLS_OF_A_WIDE_TILE}
+        budgets["launches"] *= MORE_THAN_A_SWEEP
     if row["work"] == "cliques":
         budgets["launches"] = MOST_CLIQUE_LAUNCHES[row["n"]]
     if row["work"] in PLAIN_SWEEPS and row["n"] == 100_000 and row["model"] in MOST_INSTRUCTIONS:

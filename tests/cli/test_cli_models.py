@@ -171,3 +171,13 @@ def test_wording_leaves_the_users_own_text_alone(tmp_path, monkeypatch):
     assert "--coupling max_sweeps names no" in refusal("exact grid:rows=2 --coupling max_sweeps")
     said = reworded(Message("Give ", Remedy("sweeps", 3), ", not steps=3."))
     assert said == "Give --sweeps 3, not steps=3. (--sweeps belongs to jaxsample sample.)"
+
+
+def test_a_scan_as_an_ensemble_on_a_ladder_goes_on_from_its_file(tmp_path):
+    scan = "sample lattice:side=3,dimensions=2 --coupling 1 --temperature 2,3 --ensemble --dynamics tempering --json"
+    begun = invoke(scan, "--ladder 0.5,1 --init random --chains 4 --seed 5 --sweeps 2 --out", tmp_path / "a.npz")
+    assert [each["ladder"]["scales"] for each in json.loads(begun.stdout)["results"]] == [[0.5, 1]] * 2
+    invoke(scan, "--sweeps 3 --init", tmp_path / "a.npz", "--out", tmp_path / "b.npz")
+    models = js.Ensemble(js.Ising(js.torus(3), coupling=1, temperature=each) for each in (2, 3))
+    whole = js.sample(models, 4, seed=5, dynamics="tempering", ladder=[0.5, 1], init="random", sweeps=5)
+    assert all(np.array_equal(a.words, b.words) for a, b in zip(js.load(tmp_path / "b.npz"), whole, strict=True))

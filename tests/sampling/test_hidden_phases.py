@@ -12,6 +12,7 @@ from typer.testing import CliRunner
 
 import jaxsample as js
 from jaxsample.cli import app
+from jaxsample.cli.output import reworded
 from jaxsample.cli.wording import Wording
 from jaxsample.models.spectrum import edge_matrix, narrowing_extremes
 from jaxsample.results.storage.first_guarantees import first_guarantee
@@ -262,7 +263,7 @@ def test_commands_follow_the_rule(command, plain_intervals_only, monkeypatch):
     monkeypatch.setattr("jaxsample.exact.cheap_order", lambda model: None)
     arguments = [command[0], "torus:rows=4", "--model", "matchings", "--fugacity", "2", "--json", *command[1:]]
     refused = CliRunner().invoke(app, arguments)
-    assert "accept_diagnosed=True" in f"{refused.exception} {refused.stdout}"
+    assert "--accept-diagnosed" in (reworded(refused.exception) if refused.exception else refused.stdout)
     (result,) = json.loads(CliRunner().invoke(app, [*arguments, "--accept-diagnosed"]).stdout)["results"]
     assert "diagnosed samples" in result["method"][0] if "tv" in command else result["guarantee"]["kind"] == "diagnosed"
 

@@ -53,6 +53,7 @@ class ByCliques(ByCoupling):
             elif not tried.route:
                 reason = f"with cliques, {tried.reason}"
                 fewest = min(tried.open_sites, before.open_sites or tried.open_sites)
+                before = replace(before, reason=before.reason or "no intervals closed")
                 found[position] = replace(before, others=reason, others_cut_short=tried.cut_short, open_sites=fewest)
         return found
 
