@@ -65,10 +65,10 @@ FILES_FOR_PYTHON = {
 }
 # Nor these, which are about Python's own objects and arguments.
 MESSAGES_FOR_PYTHON = re.compile(
-    r"""^(data|devices|ladder|log_z|offset|order|parameters|path|start|thresholds|times)=X\ (is\ no|leaves)
-    | True\ or\ False | ^Expected | ^Got | \binit\b | log_z=\ serves | read_graphs | traced | hold\ no\ code
+    r"""^(data|devices|log_z|offset|order|parameters|path|start|thresholds|times)=X\ (is\ no|leaves)
+    | True\ or\ False | ^Expected | ^Got | log_z=\ serves | read_graphs | traced | hold\ no\ code
     | UnsavedLabel | xarray | fmt= | does\ not\ define | needs\ none | ^method='edges'$ | of\ a\ new\ kind
-    | ^The\ order\ is | ^A\ batch\ is | ^ladder= | ^words\ of\ shape | block_size | has\ no\ order""",
+    | ^The\ order\ is | ^A\ batch\ is | ^words\ of\ shape | block_size | has\ no\ order""",
     re.VERBOSE,
 )
 

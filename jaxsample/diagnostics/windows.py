@@ -8,7 +8,7 @@ from scipy import stats
 
 from jaxsample.errors import BadInput, Message, Remedy, fraction
 from jaxsample.results import Batch, Samples
-from jaxsample.results.display import FactTable
+from jaxsample.results.display import FactTable, ShownAsTable
 
 _COMPARED = 3  # the last windows, which must agree
 _LEAST_UNITS = 8
@@ -17,7 +17,7 @@ _EVEN_POWERS = {"overlap": (2, 4), "magnetisation": (2,)}  # their means alone a
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Equilibration:
+class Equilibration(ShownAsTable):
     """Window w holds the draws after time `ends[w]` / 2, up to `ends[w]`. `means` and `errors` are rung × window.
 
     `drifts` has, for each rung, the largest change among the last three windows, in standard errors of that change.
@@ -47,12 +47,6 @@ class Equilibration:
         if self.passed:
             return f"Equilibration(no drift is seen {times})"
         return f"Equilibration({np.count_nonzero(~self.settled)} of {len(self.settled)} rungs still drift {times})"
-
-    def __str__(self) -> str:
-        return self._table().text()
-
-    def _repr_html_(self) -> str:
-        return self._table().html()
 
     def _table(self) -> FactTable:
         rows = []

@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 
 from jaxsample.errors import BadInput, Remedy
-from jaxsample.results.display import FactTable, mean_with_error
+from jaxsample.results.display import FactTable, ShownAsTable, mean_with_error
 from jaxsample.results.samples import MAX_PRINTED_WORDS, Samples
 
 _PRINTED_MODELS = 10
 
 
-class Batch(tuple[Samples, ...]):
+class Batch(ShownAsTable, tuple[Samples, ...]):
     """One result for each model, in order."""
 
     def __getitem__(self, index: Any) -> Any:
@@ -91,12 +91,6 @@ class Batch(tuple[Samples, ...]):
         return f"Batch({len(self):,} models" + (
             f", {self[0].chains:,} chains each, guarantees: {counts})" if self else ")"
         )
-
-    def __str__(self) -> str:
-        return self._table().text()
-
-    def _repr_html_(self) -> str:
-        return self._table().html()
 
     def _table(self) -> FactTable:
         rows = []

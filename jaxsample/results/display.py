@@ -1,5 +1,6 @@
 """Tables of facts, for a terminal and for a notebook."""
 
+from abc import abstractmethod
 from collections.abc import Sequence
 from html import escape
 from typing import NamedTuple
@@ -34,6 +35,19 @@ class FactTable(NamedTuple):
             f'<div class="tex2jax_ignore mathjax_ignore"><b>{escape(self.title)}</b>'
             f"<table>{head}<tbody>{body}</tbody></table></div>"
         )
+
+
+class ShownAsTable:
+    """Prints as its `_table`, in a terminal and in a notebook."""
+
+    @abstractmethod
+    def _table(self) -> FactTable: ...
+
+    def __str__(self) -> str:
+        return self._table().text()
+
+    def _repr_html_(self) -> str:
+        return self._table().html()
 
 
 def mean_with_error(values: np.ndarray) -> str:

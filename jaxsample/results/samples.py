@@ -15,7 +15,7 @@ from jaxsample.errors import BadInput, TooLarge
 from jaxsample.models import Model
 from jaxsample.models.base import Observable
 from jaxsample.packing import LANES, count_chains, unpack
-from jaxsample.results.display import FactTable, mean_with_error
+from jaxsample.results.display import FactTable, ShownAsTable, mean_with_error
 from jaxsample.results.guarantee import Guarantee
 from jaxsample.results.trace import Trace
 
@@ -25,7 +25,7 @@ MAX_PRINTED_WORDS = 1 << 24
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class Samples:
+class Samples(ShownAsTable):
     """One state for each of `chains` independent chains, held packed in `words` (site × word, spare bits 0).
 
     `key` and `time` are the random stream and the sweeps or steps of it that are used up: `init=` goes on from there.
@@ -132,12 +132,6 @@ class Samples:
 
     def __repr__(self) -> str:
         return f"Samples({self.chains:,} chains of {self.model!r}, guarantee: {self.guarantee})"
-
-    def __str__(self) -> str:
-        return self._table().text()
-
-    def _repr_html_(self) -> str:
-        return self._table().html()
 
     def _table(self) -> FactTable:
         rows = [("model", repr(self.model)), ("guarantee", str(self.guarantee))]

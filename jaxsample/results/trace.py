@@ -8,11 +8,11 @@ import numpy as np
 
 from jaxsample.errors import BadInput
 from jaxsample.packing import chain_mask, unpack
-from jaxsample.results.display import FactTable, mean_with_error
+from jaxsample.results.display import FactTable, ShownAsTable, mean_with_error
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class Trace(Mapping[str, np.ndarray]):
+class Trace(ShownAsTable, Mapping[str, np.ndarray]):
     """`draws` records of each chain, `thin` sweeps or steps apart. `trace[name]` is chain × draw (× its own axes)."""
 
     chains: int
@@ -55,12 +55,6 @@ class Trace(Mapping[str, np.ndarray]):
     def __repr__(self) -> str:
         names = [*self.observables, *([] if self.words is None else ["states"])]
         return f"Trace({self.chains:,} chains × {self.draws:,} draws, every {self.thin:,}: {', '.join(names)})"
-
-    def __str__(self) -> str:
-        return self._table().text()
-
-    def _repr_html_(self) -> str:
-        return self._table().html()
 
     def _table(self) -> FactTable:
         rows = []

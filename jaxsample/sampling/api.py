@@ -142,7 +142,9 @@ def sample(
         raise BadInput(given, " describe draws along the chains: give ", Remedy("draws"), " too.")
     if ladder is not None:
         if not isinstance(dynamics, Tempering):
-            raise BadInput("ladder= belongs to parallel tempering: give dynamics='tempering' too.")
+            raise BadInput(
+                Argument("ladder"), " belongs to parallel tempering: give ", Remedy("dynamics", "tempering"), " too."
+            )
         dynamics = dynamics.on(ladder)
     elif isinstance(dynamics, Tempering) and dynamics.scales:
         ladder, dynamics = dynamics.scales, dynamics.on(dynamics.scales)

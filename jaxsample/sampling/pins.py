@@ -9,7 +9,7 @@ import numpy as np
 
 from jaxsample.arrays import power_of_two, read_only
 from jaxsample.dynamics import Tempering
-from jaxsample.errors import Argument, BadInput, Message, Phrase
+from jaxsample.errors import BadInput, Phrase
 from jaxsample.models import FREE, Differences, Lanes, Model
 from jaxsample.models.feasible import made_valid
 from jaxsample.packing import ALL, LANES, chain_mask, pack, unpack, words_for
@@ -34,7 +34,7 @@ class _Some(NamedTuple):
 def pinned_lanes(model: Model, given: Any) -> Lanes:
     """The argument `pins`, checked."""
     if np.ma.isMaskedArray(given):
-        given = given.astype(np.result_type(given.dtype, np.int8)).filled(FREE)
+        given = np.ma.filled(given.astype(np.result_type(given.dtype, np.int8)), FREE)
     try:
         pins = np.asarray(model.in_site_order("pins", given))
     except ValueError:
@@ -83,10 +83,8 @@ def sample_pinned(request: Request, lanes: Lanes, resources: Resources) -> Sampl
     tempering, shares = request.dynamics, can_share_words(request)
     if request.draws and not shares:
         raise BadInput(
-            Message(
-                "With ", Argument.named("pins"), ", ", Argument.named("draws"), " needs sweeps that sum nothing out, "
-            ),
-            "or tempering of a fixed length: leave the dynamics and the degree threshold out.",
+            "Under each chain's own pins, draws need sweeps that sum nothing out, or tempering of a fixed length: "
+            "leave the dynamics and the degree threshold out."
         )
     if isinstance(tempering, Tempering):
         request, ladders = with_known_ladders(request, tempering)

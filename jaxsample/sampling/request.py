@@ -98,7 +98,13 @@ def run_length(dynamics: Dynamics, sweeps: Any, steps: Any, epsilon: Any, init: 
     if epsilon is not None and not dynamics.has_intervals:
         raise BadInput("Nothing can be proved of ", chosen, ": with ", proof, ", use 'sweep' or 'random'.")
     if init is not None and length is None:
-        raise BadInput(f"A guaranteed sample does not depend on its start: with init=, give {name}= too.")
+        raise BadInput(
+            "A guaranteed sample does not depend on its start: with ",
+            Argument("init"),
+            ", give ",
+            Remedy(name),
+            " too.",
+        )
     return None if length is None else whole_number(name, length, most=MAX_TIME)
 
 
