@@ -46,7 +46,7 @@ def progress_from(choice: bool | Report | Progress | None) -> Iterator[Progress]
 
     None draws a bar on stderr once the call has run for `QUIET_SECONDS`, if stderr is a terminal or a notebook.
     True does the same, and elsewhere prints a line for each stage, which suits a job's log. False shows nothing.
-    A function is called as `Progress` describes. Only the outermost call shows anything, and only on the first host.
+    A function is called as `Progress` describes. Only the outermost call shows anything, and bars only on host 0.
     """
     is_outermost = _outermost_call.acquire(blocking=False)
     try:
@@ -54,9 +54,9 @@ def progress_from(choice: bool | Report | Progress | None) -> Iterator[Progress]
             yield choice
         elif callable(choice):
             yield Progress(choice)
-        elif not ((choice is None or choice) and is_outermost and _is_first_host()):
+        elif not ((choice is None or choice) and is_outermost):
             yield Progress()
-        elif _is_watched(sys.stderr):
+        elif _is_watched(sys.stderr) and _is_first_host():
             with _Bar(sys.stderr) as bar:
                 yield Progress(bar.update)
         else:

@@ -58,7 +58,9 @@ def _start(init: Any, model: Model) -> Start:
     )
     if len(start.words) != model.n_sites:
         raise BadInput(
-            f"init has {len(start.words)} sites, and {model!r} has {model.n_sites}: give a state of this model."
+            f"init has {len(start.words)} sites, and ",
+            model.mention,
+            f" has {model.n_sites}: give a state of this model.",
         )
     mask = chain_mask(start.chains or 1)
     step = max((1 << 24) // max(model.n_sites + model.graph.m, 1), 1)
@@ -68,7 +70,9 @@ def _start(init: Any, model: Model) -> Start:
             chain = 32 * first + int(unpack(invalid[None], 32 * len(invalid)).argmax())
             raise BadInput(
                 f"init is infeasible in chain {chain}: it breaks a pin, or has two sites at 1 that exclude each other, "
-                f"or one at 1 whose fugacity is 0. Give a state of {model!r} with positive weight, or leave init out."
+                "or one at 1 whose fugacity is 0. Give a state of ",
+                model.mention,
+                " with positive weight, or leave init out.",
             )
     return start
 

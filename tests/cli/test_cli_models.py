@@ -174,7 +174,7 @@ def test_wording_leaves_the_users_own_text_alone(tmp_path, monkeypatch):
 
 
 def test_a_scan_as_an_ensemble_on_a_ladder_goes_on_from_its_file(tmp_path):
-    scan = "sample lattice:side=3,dimensions=2 --coupling 1 --temperature 2,3 --ensemble --dynamics tempering --json"
+    scan = "sample lattice:side=3,dimensions=2 --coupling 1 --temperature 2.0,3 --ensemble --dynamics tempering --json"
     begun = invoke(scan, "--ladder 0.5,1 --init random --chains 4 --seed 5 --sweeps 2 --out", tmp_path / "a.npz")
     assert [each["ladder"]["scales"] for each in json.loads(begun.stdout)["results"]] == [[0.5, 1]] * 2
     invoke(scan, "--sweeps 3 --init", tmp_path / "a.npz", "--out", tmp_path / "b.npz")

@@ -185,7 +185,7 @@ def test_the_commands(tmp_path, monkeypatch):
     monkeypatch.setattr(batches, "host_memory", lambda: 10**9)
     app = typer.Typer()
     app.command()(run), app.command()(report)
-    config, out = written(tmp_path, EXACT.replace("9]", "1e8]")), tmp_path / "out"
+    config, out = written(tmp_path, '[[grid]]\nmeasure = "log_z"\nn = [6, 7, 8, 1e8]\nd = 2\n'), tmp_path / "out"
 
     def call(*arguments):
         return CliRunner().invoke(app, [*map(str, arguments)])

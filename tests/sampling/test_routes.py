@@ -6,6 +6,7 @@ import pytest
 from laws import LIMIT, stationary_misfit, zoo
 
 import jaxsample as js
+from jaxsample.dynamics import Tempering
 from jaxsample.sampling import driver
 from jaxsample.sampling.routes import ROUTES
 
@@ -13,12 +14,13 @@ ZOO = zoo()
 PINS = [
     ("fixed", "hardcore", {"sweeps": 5, "degree_threshold": 3}, "504c7de1e274"),
     ("fixed", "ising-signed", {"dynamics": "metropolis", "steps": 40}, "756180176857"),
-    ("fixed", "ising-signed", {"dynamics": "tempering", "sweeps": 6}, "e13ae480cdd4"),
+    ("fixed", "ising-signed", {"dynamics": Tempering(keep_fields=True), "sweeps": 6}, "e13ae480cdd4"),
     ("coupling", "hardcore", {"degree_threshold": 3}, "a118dab031c0"),
     ("coupling", "hardcore", {"dynamics": "random", "epsilon": 0.2}, "06772340a514"),
     ("elimination", "matchings", {}, "0fcf60ac4c20"),
     ("diagnosis", "hardcore", {"degree_threshold": 3}, "0f064da0fd24"),
-    ("diagnosis", "ising-signed", {"dynamics": "tempering"}, "4c9d29ed3c1d"),
+    ("diagnosis", "ising-signed", {"dynamics": Tempering(keep_fields=True)}, "4c9d29ed3c1d"),
+    ("diagnosis", "ising-signed", {"dynamics": "tempering"}, "d358b45aa2cb"),
 ]
 
 

@@ -150,6 +150,7 @@ def test_ising_observables(name):
     assert samples.overlaps() == pytest.approx((spins[:-1:2] * spins[1::2]).mean(axis=1))
 
 
+@pytest.mark.filterwarnings("ignore::jaxsample.errors.Hint")
 def test_marginal_errors_are_the_spread_between_runs():
     runs = js.sample([ZOO["hardcore"]] * 200, 64, sweeps=20)
     scores = np.array([(run.marginals - js.exact.marginals(run.model))[11] / run.marginal_errors[11] for run in runs])

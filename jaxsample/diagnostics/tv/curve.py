@@ -205,5 +205,5 @@ def _checked_starts(inits: Any, models: Sequence[Model]) -> list[np.ndarray] | N
     for init, model in zip(inits, models, strict=True):
         starts.append(packed_states([model.in_site_order("init", init)], model, "[init]")[0] * ALL)
         if model.invalid_chains(starts[-1]).any():
-            raise BadInput(f"init has weight 0 in {model!r}: give a valid state that agrees with the pins.")
+            raise BadInput("init has weight 0 in ", model.mention, ": give a valid state that agrees with the pins.")
     return starts
