@@ -2,7 +2,7 @@
 
 There ⟨q⁴⟩ / ⟨q²⟩² is about 1.49 (Hasenbusch, Pelissetto and Vicari), where q is the overlap of two replicas.
 
-    python scripts/disorder_average.py [--samples 2048] [--sweeps 65536] [--sides 4 6 8] [--figure binder.png]
+    python scripts/disorder_average.py [--samples 1024] [--sweeps 65536] [--sides 4 6 8] [--figure binder.png]
 """
 
 import argparse
@@ -13,7 +13,7 @@ import numpy as np
 import jaxsample as js
 
 parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-parser.add_argument("--samples", type=int, default=2048, help="of the couplings")
+parser.add_argument("--samples", type=int, default=1024, help="of the couplings")
 parser.add_argument("--sweeps", type=int, default=65_536, help="at L = 8; a lattice of side L gets (L / 8)^3 of them")
 parser.add_argument("--sides", type=int, nargs="+", default=[4, 6, 8])
 parser.add_argument("--figure", default="binder.png")

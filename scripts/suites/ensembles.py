@@ -44,11 +44,13 @@ def glass(kind, samples, side, sweeps):
 
 
 def many_graphs(name, count, n, sweeps):
+    """The one model has as many updates, from 20 times the chains: with 512 it would use one core, and be slower."""
     many = [three_models(js.gnp(n, 4, seed))[name] for seed in range(count)]
-    one = three_models(js.gnp(n * count, 4))[name]
-    tempered = partial(js.sample, chains=512, dynamics="tempering", ladder=np.linspace(0.3, 1, 8), sweeps=sweeps)
-    of_many, of_one = median_seconds(partial(tempered, many), partial(tempered, one))
-    return f"{of_one / of_many:.2f}: {of_many:.1f} s and {of_one:.1f} s"
+    one = three_models(js.gnp(n * count // 20, 4))[name]
+    tempered = partial(js.sample, dynamics="tempering", ladder=np.linspace(0.3, 1, 8), sweeps=sweeps)
+    of_many, of_one = median_seconds(partial(tempered, many, 512), partial(tempered, one, 20 * 512))
+    updates = count * n * 512 * 8 * sweeps / 1e9
+    return f"{of_one / of_many:.2f}: {updates / of_many:.2f} and {updates / of_one:.2f} updates/ns"
 
 
 def own_pins(name, n, chains):
