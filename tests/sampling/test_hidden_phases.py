@@ -261,7 +261,7 @@ def test_a_csv_marks_the_failures_that_were_kept(plain_intervals_only, tmp_path)
 def test_commands_follow_the_rule(command, plain_intervals_only, monkeypatch):
     monkeypatch.setattr("jaxsample.models.matchings.MAX_MIXING_FUGACITY", 1)
     monkeypatch.setattr("jaxsample.exact.cheap_order", lambda model, **_: None)
-    monkeypatch.setattr("jaxsample.diagnostics.tv.listing._MOST_COUNTS", 0)  # a list of the states would be a reference
+    monkeypatch.setattr("jaxsample.diagnostics.tv.listing._MOST_COUNTS", 2)  # a list of the states would be a reference
     arguments = [command[0], "torus:rows=4", "--model", "matchings", "--fugacity", "2", "--json", *command[1:]]
     refused = CliRunner().invoke(app, arguments)
     assert "--accept-diagnosed" in (reworded(refused.exception) if refused.exception else refused.stdout)
