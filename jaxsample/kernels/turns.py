@@ -100,9 +100,11 @@ def written(
         if spins.shape[1] == 2:  # fused with the two bounds, the draw would be made twice, and not vectorised
             new, old = lax.optimization_barrier((new, old))
         new = settle_edge(old, new, [take(covers, end) for end in ends])
-    if lanes.may_be_one is not None and lanes.must_be_one is not None:
-        new = new & window(lanes.may_be_one)[:, None] | window(lanes.must_be_one)[:, None]
     new = lax.optimization_barrier(jnp.where(drawn[:, None, None], new, old))
+    if lanes.may_be_one is not None and lanes.must_be_one is not None:
+        # Pins join the kernel that writes, since on a GPU the one that draws has no registers to spare.
+        pinned = new & window(lanes.may_be_one)[:, None] | window(lanes.must_be_one)[:, None]
+        new = jnp.where(drawn[:, None, None], pinned, new)
     if covers is not None:
         both = jnp.concatenate([*ends])
         counts = recounted(take(covers, both), jnp.tile(old, (2, 1, 1)), jnp.tile(new, (2, 1, 1)))
