@@ -22,7 +22,7 @@ if TYPE_CHECKING:  # for editors and type checkers, which cannot follow the tabl
     from jaxsample.results.storage import load
     from jaxsample.sampling import Kernel, kernel, sample
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 # `jaxsample --help` does not wait for JAX, nor sampling for xarray.
 _NAMES = {
