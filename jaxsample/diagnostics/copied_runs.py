@@ -6,11 +6,10 @@ from dataclasses import replace
 import numpy as np
 
 from jaxsample.diagnostics.influence.replicas import Run, most_draws, stationary_runs
-from jaxsample.diagnostics.influence.starts import CHAINS
+from jaxsample.diagnostics.influence.starts import CHAINS, needs_no_summing_out
 from jaxsample.dynamics import SharedScan
 from jaxsample.errors import NotMixed
 from jaxsample.plan import Threshold
-from jaxsample.plan.tables import MOST_LEAVES
 from jaxsample.results import Guarantee, Samples
 from jaxsample.runtime import Progress
 from jaxsample.sampling import sample
@@ -56,9 +55,7 @@ def _copied_starts(run: Run, accept_diagnosed: bool, progress: Progress) -> Samp
     None if the model is refused: `stationary_runs` then says why.
     """
     model, seed = run.model, seed_of(run.key)
-    # Without hubs, summing out would only be more to compile. Matchings need the default to choose their route.
-    has_no_hubs = model.site_kind == "vertex" and model.graph.max_degree <= MOST_LEAVES
-    threshold = None if has_no_hubs else "auto"
+    threshold = None if needs_no_summing_out(model) else "auto"
     try:
         few = sample(
             model,
